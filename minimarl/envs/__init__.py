@@ -1,0 +1,1 @@
+"""Batched built-in games, their PettingZoo views, and the adapter for outside games."""

@@ -1,0 +1,81 @@
+"""A user's choice of game, however it was named."""
+
+import importlib
+import inspect
+from collections.abc import Callable, Mapping
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from minimarl.envs.catalogue import GAMES
+from minimarl.errors import UsageError
+from minimarl.interface import Game
+from minimarl.settings import checked, literal
+
+if TYPE_CHECKING:
+    from pettingzoo import ParallelEnv
+
+GameName = str | Path | Callable[..., Any]
+
+
+class GameChoice:
+    """Checks a name and its options, then makes the game in either form.
+
+    PettingZoo and Gymnasium are imported only when needed, which spares built-in games the wait.
+    """
+
+    def __init__(self, game: GameName, options: Mapping[str, Any] | str | None = None) -> None:
+        given = literal(options) or {}
+        if not isinstance(given, Mapping):
+            raise UsageError(f"env_options must be a dictionary, not {options!r}.")
+        self.options, self.built_in, self.own = dict(given), False, True
+        self.factory: Callable[..., Any]
+        if callable(game):
+            self.factory = game
+            self.name = getattr(getattr(game, "func", game), "__name__", type(game).__name__)
+        elif not isinstance(game, str | Path):
+            raise UsageError(
+                f"A game is named by a text, or by a function that makes it, not by {game!r}. "
+                "Training needs many copies: pass `lambda: MyGame(...)`, or the class itself."
+            )
+        elif (name := str(game).strip().lower()) in GAMES:
+            module, kind = GAMES[name].where.split(":")
+            maker = getattr(importlib.import_module(f"minimarl.envs.{module}"), kind)
+            self.options = checked(given, maker.__init__, f"{name} option")
+            self.name, self.factory, self.built_in, self.own = name, maker, True, False
+        else:
+            from minimarl.envs.outside import find_factory
+
+            self.factory, self.own = find_factory(str(game), GAMES), ":" in str(game)
+            self.name = str(game) if self.own else self.factory.args[-1]  # type: ignore[attr-defined]
+
+    def batch(self, copies: int, seed: int, render: bool = False) -> Game:
+        if self.built_in:
+            return self.factory(copies, seed, **self.options)
+        from minimarl.envs.adapter import OutsideGame
+        from minimarl.envs.outside import open_env
+
+        options = self.options
+        if render and accepts(self.factory, "render_mode"):
+            options = options | {"render_mode": "rgb_array"}
+        return OutsideGame(partial(open_env, self.factory, options), copies, seed)
+
+    def env(self) -> "ParallelEnv":
+        from minimarl.envs.outside import open_env
+        from minimarl.envs.view import BuiltInEnv, Tolerant
+
+        if self.built_in:
+            return BuiltInEnv(self.name, self.factory(1, None, **self.options))
+        return Tolerant(open_env(self.factory, self.options))
+
+
+def accepts(function: Callable[..., Any], keyword: str) -> bool:
+    parameters = inspect.signature(function).parameters.values()
+    return any(each.name == keyword or each.kind is each.VAR_KEYWORD for each in parameters)
+
+
+def make_env(game: GameName, /, **options: Any) -> "ParallelEnv":
+    """A PettingZoo ParallelEnv for any game that `train` accepts, with its options as keywords."""
+    if str(game).strip().lower() in GAMES and options.get("render_mode", "") in ("rgb_array", None):
+        del options["render_mode"]  # built-in games always render that way
+    return GameChoice(game, options).env()

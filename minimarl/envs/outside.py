@@ -1,0 +1,57 @@
+"""From any way of naming an outside game to a PettingZoo ParallelEnv."""
+
+from collections.abc import Callable, Iterable
+from functools import partial
+from typing import Any
+
+import gymnasium
+import pettingzoo
+from pettingzoo.utils import aec_to_parallel
+
+from minimarl.errors import UsageError, match
+from minimarl.user_code import find_function, load_module
+
+
+class OneAgent(pettingzoo.ParallelEnv):
+    """A Gymnasium game as a game with one agent."""
+
+    def __init__(self, env: gymnasium.Env[Any, Any]) -> None:
+        self.env, self.metadata, self.possible_agents = env, env.metadata, ["agent_0"]
+        self.render_mode, self.render, self.close = env.render_mode, env.render, env.close
+        self.observation_space = lambda agent: env.observation_space
+        self.action_space = lambda agent: env.action_space
+
+    def reset(self, seed: int | None = None, options: Any = None) -> Any:
+        self.agents = ["agent_0"]
+        return tuple({"agent_0": part} for part in self.env.reset(seed=seed, options=options))
+
+    def step(self, actions: dict[str, Any]) -> Any:
+        outcome = self.env.step(actions["agent_0"])
+        self.agents = [] if outcome[2] or outcome[3] else ["agent_0"]
+        return tuple({"agent_0": part} for part in outcome)
+
+
+def find_factory(name: str, others: Iterable[str] = ()) -> Callable[..., Any]:
+    """What makes the game named by a registered id, `module:factory` or `file.py:factory`."""
+    if ":" in name or name.endswith(".py"):
+        return find_function(name)
+    if package := {"mpe/": "mpe2", "mini": "minigrid"}.get(name.lower()[:4]):
+        load_module(package)  # which registers its games
+    zoo = {id: partial(pettingzoo.make, "aec", id) for id in pettingzoo.aec_registry}
+    zoo |= {id: partial(pettingzoo.make, "parallel", id) for id in pettingzoo.parallel_registry}
+    zoo |= {id: partial(gymnasium.make, id) for id in gymnasium.registry}
+    return zoo[match("game", name, [*others, *zoo])]
+
+
+def open_env(factory: Callable[..., Any], options: dict[str, Any]) -> pettingzoo.ParallelEnv:
+    try:
+        env = factory(**options)
+    except Exception as error:
+        raise UsageError(f"The game could not be made with options {options}: {error!r}") from error
+    if isinstance(env, pettingzoo.AECEnv):
+        if not env.metadata.get("is_parallelizable"):
+            raise UsageError("All must act at once; this is turn-based (not is_parallelizable).")
+        return aec_to_parallel(env)
+    if not isinstance(env, gymnasium.Env | pettingzoo.ParallelEnv):
+        raise UsageError(f"The game's factory gave {env!r}, not a PettingZoo or Gymnasium game.")
+    return OneAgent(env) if isinstance(env, gymnasium.Env) else env
