@@ -1,0 +1,140 @@
+"""IQL: independent Q-learning (Tan 1993) with networks (Tampuu et al. 2017, arXiv:1511.08779).
+
+Each agent runs ordinary Q-learning on its own observations, actions and reward,
+as if the other agents were part of the scenery. Nothing is centralised, so it
+suits any game, cooperative or not. But the scenery is learning too: what an
+action was worth yesterday may not be what it is worth today, and nothing
+guarantees that the agents settle on actions that fit together.
+
+Departures from the papers: agents share one network unless `share=False`; double Q, a dueling head
+and λ-returns; a Huber loss; standardised observations and LayerNorm; rewards measured in units of
+the largest one, not clipped; a soft target; Adam with a learning rate that falls.
+"""
+
+from dataclasses import dataclass
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from minimarl.errors import UsageError
+from minimarl.interface import Array, GameSpec, Memory, Transition
+from minimarl.parts.actions import epsilon_greedy, greedy, pick
+from minimarl.parts.networks import QNetwork, QSettings
+from minimarl.parts.optimisation import Clock, Optimiser, Target
+from minimarl.parts.replay import Batch, Replay
+from minimarl.parts.returns import lambda_return, masked_mean
+from minimarl.parts.scaling import RewardUnit
+from minimarl.settings import Count, Fraction, Positive, Presets, Rate, Size, setting
+
+
+@dataclass(frozen=True)
+class Config(QSettings):
+    team_reward: bool = setting(False, "pay every agent the sum of all rewards, not its own")
+    gamma: Fraction = setting(0.97, "discount on later rewards")
+    lam: Fraction = setting(0.6, "λ: 0 trusts the next value, 1 the rewards that followed")
+    double: bool = setting(True, "the online network chooses the next action, the target rates it")
+    reward_unit: Positive | None = setting(None, "divides rewards; none: the largest seen")
+    lr: Positive = setting(5e-3, "Adam's learning rate at the start")
+    lr_decay: Fraction = setting(1.0, "share of that rate that is gone by the end")
+    clip: Positive | None = setting(5.0, "largest gradient norm")
+    tau: Rate = setting(0.1, "how far the target network moves; 1 is a hard copy")
+    target_every: Count = setting(1, "updates between its moves")
+    epsilon_start: Fraction = setting(1.0, "chance of a random action at the start")
+    epsilon_end: Fraction = setting(0.05, "the same at the end")
+    epsilon_share: Rate = setting(0.5, "share of the run over which that chance falls")
+    buffer_size: Count = setting(100_000, "most steps kept for replay")
+    window: Size = setting(4, "most steps in a replayed piece of an episode")
+    batch_size: Size = setting(48, "pieces in an update")
+    steps_per_update: Count = setting(32, "steps played for each update")
+    warmup: Count = setting(1000, "steps stored before the first update")
+
+
+# fmt: off
+PRESETS: Presets = {
+    "reference": dict(
+        steps=1_500_000, num_envs=1, steps_per_update=5, window=1, batch_size=32, lr=5e-4,
+        hidden=(128, 64), share=False, dueling=False, normalise=False,
+        gamma=0.99, lam=0, double=False, reward_unit=1, lr_decay=0, clip=None,
+        tau=1, target_every=200,
+        epsilon_start=0.9, epsilon_end=0.1, epsilon_share=0.4, buffer_size=50_000, warmup=2000,
+    ),
+}
+TUNED: Presets = {  # defaults for a built-in game, or a switch; later rows win
+    "recurrent": dict(window=12, batch_size=16),
+    "switch2": dict(
+        steps=400_000, num_envs=64, steps_per_update=64, batch_size=32,
+        gamma=0.97, lr=3e-3, epsilon_share=0.7,
+    ),
+    "checkers": dict(
+        steps=1_500_000, num_envs=128, steps_per_update=64, window=3, batch_size=24, share=False,
+        gamma=0.97, lam=0, reward_unit=3, lr=5e-3, tau=0.3, buffer_size=30_000,
+        epsilon_start=0.6, epsilon_end=0.03, epsilon_share=0.8,
+    ),
+    "checkers recurrent": dict(
+        steps_per_update=256, window=25, batch_size=16, share=True, gamma=0.99, lam=0.8,
+        reward_unit=10, lr=3e-3, tau=0.1, buffer_size=50_000, epsilon_start=1,
+    ),
+}
+# fmt: on
+
+
+class IQL(nn.Module):
+    def __init__(self, game: GameSpec, config: Config) -> None:
+        super().__init__()
+        if game.opposed and config.team_reward:
+            raise UsageError(
+                "This game's rewards are opposed, so their sum hides who wins. "
+                "Use team_reward=False."
+            )
+        self.config = config
+        self.q = QNetwork(game, config)
+        self.target = Target(self.q)
+        self.optimiser = Optimiser(self.q.parameters(), config.clip)
+        self.replay = Replay(config.buffer_size, config.window, self.q.memory_size)
+        self.unit = RewardUnit(config.reward_unit)
+        self.clock = Clock(config.steps, config.steps_per_update)
+
+    def loss(self, batch: Batch) -> Tensor:
+        q = self.q(batch.obs, batch.memory)  # [time + 1, batch, agent, head, choice]
+        q_taken = pick(q[:-1], batch.action)  # [time, batch, agent]: no sum, each learns alone
+        acted = batch.valid[..., None] & batch.alive[:-1]
+
+        with torch.no_grad():
+            q_target = self.target(batch.obs, batch.memory)
+            best = greedy(q if self.config.double else q_target, batch.mask)
+            next_q = pick(q_target, best)[1:] * ~batch.terminated  # a time limit still bootstraps
+            own = batch.reward / self.unit.size
+            reward = own.sum(-1, keepdim=True) if self.config.team_reward else own
+            y = lambda_return(reward, next_q, acted, self.config.gamma, self.config.lam)
+
+        return masked_mean(F.huber_loss(q_taken, y, reduction="none"), acted)
+
+    @property
+    def epsilon(self) -> float:
+        config = self.config
+        return self.clock.ramp(config.epsilon_start, config.epsilon_end, config.epsilon_share)
+
+    def act(self, obs: Array, mask: Array, memory: Memory, explore: bool) -> tuple[Array, Memory]:
+        q, memory = self.q.step(obs, memory)
+        return epsilon_greedy(q, mask, self.epsilon if explore else 0.0), memory
+
+    def learn(self, step: Transition) -> dict[str, float]:
+        config = self.config
+        self.replay.add(step)
+        self.q.standardise.observe(step.obs, step.alive)
+        self.unit.observe(step.reward.sum(-1) if config.team_reward else step.reward)
+        report = {"epsilon": self.epsilon, "buffer": self.replay.steps}
+        for update in self.clock.tick(len(step.obs), self.replay.steps_ever >= config.warmup):
+            loss = self.loss(self.replay.sample(config.batch_size, config.device))
+            self.optimiser.minimise(loss, config.lr * self.clock.ramp(1, 1 - config.lr_decay))
+            if update % config.target_every == 0:
+                self.target.follow(config.tau)
+            report["loss"] = loss.item()
+        return report
+
+
+if __name__ == "__main__":
+    from minimarl.cli import run_file
+
+    run_file(IQL)

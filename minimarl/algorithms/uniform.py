@@ -1,0 +1,32 @@
+"""Uniformly random legal actions: the floor that every method should rise above."""
+
+from dataclasses import dataclass
+
+from torch import nn
+
+from minimarl.interface import Array, GameSpec, Memory, Transition
+from minimarl.parts.actions import random_action
+from minimarl.settings import Settings
+
+
+@dataclass(frozen=True)
+class Config(Settings):
+    """There is nothing to tune."""
+
+
+class Uniform(nn.Module):
+    def __init__(self, game: GameSpec, config: Config) -> None:
+        super().__init__()
+        self.continuous = game.continuous
+
+    def act(self, obs: Array, mask: Array, memory: Memory, explore: bool) -> tuple[Array, Memory]:
+        return random_action(mask, self.continuous), None
+
+    def learn(self, step: Transition) -> dict[str, float]:
+        return {}
+
+
+if __name__ == "__main__":
+    from minimarl.cli import run_file
+
+    run_file(Uniform)

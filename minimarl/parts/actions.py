@@ -1,0 +1,27 @@
+"""From action values [..., head, choice] to actions [..., head], and back."""
+
+import torch
+from torch import Tensor
+
+from minimarl.interface import Array
+
+
+def greedy(q: Tensor, mask: Tensor) -> Tensor:
+    return torch.where(mask, q, -torch.inf).max(-1).indices
+
+
+def pick(q: Tensor, action: Tensor) -> Tensor:
+    """The value of an action: the sum over its heads."""
+    return q.gather(-1, action[..., None]).sum((-2, -1))
+
+
+def epsilon_greedy(q: Tensor, mask: Array, epsilon: float) -> Array:
+    """Each agent tosses its own coin, and with chance ε draws uniformly from its legal actions."""
+    if epsilon > 0:
+        q = torch.where(torch.rand(*q.shape[:-2], 1, 1) < epsilon, torch.rand(q.shape), q)
+    return greedy(q, torch.from_numpy(mask)).numpy()
+
+
+def random_action(mask: Array, continuous: bool) -> Array:
+    noise = torch.rand(mask.shape)
+    return (2 * noise[..., 0] - 1 if continuous else greedy(noise, torch.from_numpy(mask))).numpy()
