@@ -1,0 +1,3 @@
+from minimarl.cli import main
+
+main()

@@ -1,0 +1,91 @@
+"""What lessons need: checked parameters, listings of the real code, and small displays."""
+
+import ast
+import inspect
+import textwrap
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from IPython import get_ipython
+from IPython.display import Markdown
+from numpy.typing import ArrayLike
+
+from minimarl.errors import UsageError, match
+from minimarl.settings import Count, Seed, convert
+
+PARAMETERS = ("seed", "out", "steps")
+
+
+class Lesson:
+    """A lesson's parameters, however papermill typed them. `**lesson` passes them to `train`."""
+
+    def __init__(self, seed: Any, out: Any, steps: Any) -> None:
+        for name in injected_names():
+            if match("lesson parameter", name, PARAMETERS) != name:
+                raise UsageError(f"Write the parameter {name!r} in lower case.")
+        self.seed: int = convert("seed", seed, Seed)
+        self.steps: int | None = convert("steps", steps, Count | None)
+        self.out = Path(str(out))
+
+    def keys(self) -> tuple[str, ...]:
+        return PARAMETERS
+
+    def __getitem__(self, name: str) -> Any:
+        return getattr(self, name)
+
+    def check(self, holds: Any, claim: str) -> None:
+        """Assert a claim about training. It stands aside for other seeds and run lengths."""
+        if not holds and self.seed == 0 and self.steps is None:
+            raise AssertionError(f"The lesson claims that {claim}, and this run disagrees.")
+
+
+def injected_names() -> list[str]:
+    """The parameters that papermill has set. It only warns about one that a lesson lacks."""
+    shell = get_ipython()
+    cells = (
+        [cell for cell in shell.user_ns["In"] if cell.startswith("# Parameters\n")] if shell else []
+    )
+    nodes = [node for cell in cells for node in ast.walk(ast.parse(cell))]
+    return [
+        node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)
+    ]
+
+
+def listing(*things: Any) -> Markdown:
+    """The source of functions or classes, read from the objects that really run."""
+    code = "\n".join(textwrap.dedent(inspect.getsource(thing)) for thing in things)
+    return Markdown(f"```python\n{code}```")
+
+
+def table(
+    values: ArrayLike,
+    rows: Iterable[Any],
+    columns: Iterable[Any],
+    corner: str = "",
+    digits: int = 1,
+) -> Markdown:
+    """A matrix with named rows and columns."""
+    head = [corner, *map(str, columns)]
+    body = [
+        [f"**{name}**", *(f"{round(value, digits) + 0:.{digits}f}" for value in line)]
+        for name, line in zip(rows, np.asarray(values, float), strict=True)
+    ]
+    rule = [":--"] + ["--:"] * (len(head) - 1)
+    return Markdown("\n".join(f"| {' | '.join(line)} |" for line in [head, rule, *body]))
+
+
+def action_values(run: Any, views: Sequence[Mapping[str, Any]]) -> np.ndarray:
+    """What a Q-learning run's agents expect along an episode, [time, agent, action], as returns.
+
+    `views` holds the observations at each step, from the start. One who has left has NaN.
+    """
+    agents, memory, values = run.spec.agents, None, []
+    for view in views:
+        obs = np.array(
+            [[view.get(agent, np.zeros(run.spec.obs_shape)) for agent in agents]], np.float32
+        )
+        q, memory = run.learner.q.step(obs, memory)
+        values.append(np.where([[agent in view] for agent in agents], q[0, :, 0], np.nan))
+    return np.array(values) * run.learner.unit.size

@@ -1,0 +1,67 @@
+"""A user's choice of algorithm: a built-in name, a file, or a class."""
+
+import importlib
+import inspect
+import sys
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from minimarl.algorithms import ALGORITHMS
+from minimarl.errors import UsageError, match
+from minimarl.user_code import load_module
+
+AlgorithmName = str | Path | type
+LIBRARY = Path(__file__).resolve().parents[1] / "algorithms"
+
+
+def is_learner(thing: object) -> bool:
+    return inspect.isclass(thing) and hasattr(thing, "act") and hasattr(thing, "learn")
+
+
+def learner_in(module: ModuleType) -> type:
+    found = {
+        each
+        for each in vars(module).values()
+        if is_learner(each) and each.__module__ == module.__name__
+    }
+    if len(found) != 1:
+        raise UsageError(
+            f"{module.__file__} must define one class with act and learn; it has {len(found)}."
+        )
+    return found.pop()
+
+
+def built_in_name(learner: type) -> str | None:
+    """The name of one of the library's own classes, even where its file runs as a script."""
+    file = Path(getattr(sys.modules.get(learner.__module__), "__file__", None) or "").resolve()
+    names = [name for name, (stem, _) in ALGORITHMS.items() if file == LIBRARY / f"{stem}.py"]
+    return file.stem if file.stem in names else next(iter(names), None)
+
+
+class AlgorithmChoice:
+    """The learner's class, and its file's `Config`, `PRESETS` and `TUNED` (in `source`)."""
+
+    def __init__(self, algorithm: AlgorithmName) -> None:
+        self.own = True
+        if inspect.isclass(algorithm):
+            algorithm = built_in_name(algorithm) or algorithm
+        self.learner: Any
+        if inspect.isclass(algorithm):
+            if not is_learner(algorithm):
+                raise UsageError(f"{algorithm.__name__} is no algorithm: it needs act and learn.")
+            self.learner, self.name = algorithm, algorithm.__name__
+        elif str(algorithm).endswith(".py"):
+            self.learner, self.name = (
+                learner_in(load_module(str(algorithm))),
+                Path(str(algorithm)).name,
+            )
+        else:
+            self.name, self.own = match("algorithm", algorithm, ALGORITHMS), False
+            module = importlib.import_module(f"minimarl.algorithms.{ALGORITHMS[self.name][0]}")
+            self.learner = learner_in(module)
+        # A subclass that changes only the loss keeps its parent's settings.
+        files = [getattr(kind.__init__, "__globals__", {}) for kind in self.learner.__mro__]
+        self.source: dict[str, Any] = next((names for names in files if "Config" in names), {})
+        if not self.source:
+            raise UsageError(f"{self.name} needs a dataclass named Config beside its class.")

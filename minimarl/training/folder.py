@@ -1,0 +1,191 @@
+"""The run folder. Each file is replaced in one move, so a kill at any moment leaves it readable."""
+
+import csv
+import io
+import itertools
+import json
+import os
+import platform
+import re
+import uuid
+import zipfile
+from collections.abc import Iterable, Mapping
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from minimarl import __version__
+from minimarl.errors import UsageError
+from minimarl.training.fingerprint import fingerprint
+from minimarl.training.plan import Plan
+
+FORMAT = 1
+CONFIG, METRICS, RESULTS, CHECKPOINT = "config.json", "metrics.csv", "results.json", "checkpoint.pt"
+
+
+class Record(BaseModel):
+    """The contents of config.json."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    format: int
+    algorithm: str
+    env: str
+    env_options: dict[str, Any]
+    settings: dict[str, Any]
+    own_code: dict[str, str]  # fingerprints of the user's own "algorithm" and "env"
+    init: str | None  # the run whose weights this one began with
+    versions: dict[str, str]
+
+    @classmethod
+    def of(cls, plan: Plan, init: str | None = None) -> "Record":
+        algorithm, game = plan.algorithm, plan.game
+        own = {"algorithm": algorithm.learner} if algorithm.own else {}
+        own |= {"env": game.factory} if game.own else {}
+        try:
+            options, settings = json.loads(json.dumps([game.options, plan.settings], default=plain))
+        except TypeError as error:
+            raise UsageError(
+                f"env_options are saved with the run, and {error}. "
+                "Pass such things inside a function: `lambda: MyGame(...)`."
+            ) from None
+        packages = {name: version(name) for name in ("torch", "numpy", "pettingzoo", "gymnasium")}
+        return cls(
+            format=FORMAT,
+            algorithm=algorithm.name,
+            env=game.name,
+            env_options=options,
+            settings=settings,
+            own_code={role: fingerprint(code) for role, code in own.items()},
+            init=init,
+            versions={"minimarl": __version__, "python": platform.python_version(), **packages},
+        )
+
+
+def plain(value: Any) -> Any:
+    if isinstance(value, np.generic):
+        return value.item()
+    if isinstance(value, Path):
+        return str(value)
+    raise TypeError(f"a {type(value).__name__} cannot be")
+
+
+def write(path: Path, data: bytes) -> None:
+    draft = path.with_name(f".{path.name}.partial")
+    with draft.open("wb") as file:
+        file.write(data)
+        file.flush()
+        os.fsync(file.fileno())
+    draft.replace(path)
+
+
+def write_json(path: Path, data: Mapping[str, Any]) -> None:
+    write(path, json.dumps(data, indent=2, ensure_ascii=False).encode() + b"\n")
+
+
+def write_csv(path: Path, rows: Iterable[Mapping[str, Any]]) -> None:
+    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+
+    def inert(cell: Any) -> Any:
+        return f"'{cell}" if isinstance(cell, str) and re.match(r"\s*[=+\-@]", cell) else cell
+
+    rows, text = list(rows), io.StringIO()
+    columns = list(dict.fromkeys(name for row in rows for name in row))
+    table: list[list[Any]] = [columns, *([row.get(name) for name in columns] for row in rows)]
+    csv.writer(text, lineterminator="\n").writerows(map(inert, line) for line in table)
+    write(path, text.getvalue().encode())
+
+
+def write_checkpoint(path: Path, checkpoint: Mapping[str, Any]) -> None:
+    data = io.BytesIO()
+    torch.save({"format": FORMAT, **checkpoint}, data)
+    write(path, data.getvalue())
+
+
+def create(out: Path, record: Record, checkpoint: Mapping[str, Any]) -> Path:
+    """A new folder, which appears whole, under a name that no other run has."""
+    words = (
+        record.algorithm,
+        record.env.replace("\\", "/").split("/")[-1],
+        f"seed{record.settings['seed']}",
+    )
+    name = "_".join(
+        re.sub(r"[^\w-]+", "-", word.replace(".py", "")).strip("-")[:60] for word in words
+    )
+    draft = out / f".{uuid.uuid4().hex}.partial"
+    try:
+        draft.mkdir(parents=True)
+    except OSError as error:
+        raise UsageError(
+            f"Cannot make a run folder in out={str(out)!r}: {error.strerror}."
+        ) from None
+    write_json(draft / CONFIG, record.model_dump())
+    write_checkpoint(draft / CHECKPOINT, checkpoint)
+    for number in itertools.count(1):
+        path = out / (name if number == 1 else f"{name}_{number}")
+        try:
+            return draft.rename(path)
+        except OSError:
+            if not path.exists():
+                raise
+    raise AssertionError
+
+
+def check_format(path: Path, contents: Any) -> None:
+    found = contents.get("format") if isinstance(contents, dict) else None
+    if not isinstance(found, int):
+        raise UsageError(f"{path} was not written by minimarl: it has no format number.")
+    if found > FORMAT:
+        raise UsageError(
+            f"{path} has format {found}, newer than this minimarl's {FORMAT}. "
+            "Upgrade minimarl to open it."
+        )
+
+
+def read_json(path: Path) -> Any:
+    try:
+        return json.loads(path.read_bytes())
+    except FileNotFoundError:
+        raise UsageError(f"{path.parent} is not a run folder: it has no {path.name}.") from None
+    except (OSError, ValueError) as error:
+        raise UsageError(f"Cannot read {path}: {error}") from None
+
+
+def read_record(folder: Path) -> Record:
+    contents = read_json(folder / CONFIG)
+    check_format(folder / CONFIG, contents)
+    try:
+        return Record.model_validate(contents)
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise UsageError(
+            f"{folder / CONFIG}: {first['loc'][0]!r}: {first['msg'].lower()}."
+        ) from None
+
+
+def read_checkpoint(path: Path) -> dict[str, Any]:
+    if not path.is_file():
+        raise UsageError(f"There is no checkpoint at {path}.")
+    try:
+        data = path.read_bytes()  # once: a run in progress may replace the file
+        if zipfile.ZipFile(io.BytesIO(data)).testzip() is not None:  # torch skips the checksums
+            raise zipfile.BadZipFile
+        contents = torch.load(io.BytesIO(data), map_location="cpu", weights_only=True)
+    except Exception as error:
+        raise UsageError(f"{path} is damaged, cut short, or holds more than weights.") from error
+    check_format(path, contents)
+    return contents
+
+
+def runs_in(folder: Path) -> list[Path]:
+    """The run folders at or below a folder. Hidden ones are drafts."""
+    found = [path.parent for path in folder.rglob(CHECKPOINT) if path.with_name(CONFIG).is_file()]
+    return sorted(
+        run
+        for run in found
+        if not any(part.startswith(".") for part in run.relative_to(folder).parts)
+    )

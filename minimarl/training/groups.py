@@ -1,0 +1,77 @@
+"""Sort runs into groups that differ only in their seed."""
+
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from minimarl.errors import UsageError
+from minimarl.training import folder
+from minimarl.training.run import Run
+
+Runs = Run | str | Path | Iterable[Run | str | Path]
+INCIDENTAL = {"device", "threads", "wandb", "keep_checkpoints", "save_replays"}
+
+
+@dataclass
+class Group:
+    game: str
+    label: str  # the algorithm, and whatever tells this group from its others on the game
+    runs: list[Run]
+
+
+def gather(runs: Runs) -> list[Run]:
+    """Runs themselves, their folders, or folders that hold them."""
+    found = []
+    for each in [runs] if isinstance(runs, Run | str | Path) else runs:
+        if isinstance(each, Run):
+            found.append(each)
+        elif paths := folder.runs_in(Path(each).expanduser()):
+            found += map(Run, paths)
+        else:
+            raise UsageError(f"There is no run in {each}.")
+    if not found:
+        raise UsageError("There are no runs to show.")
+    return found
+
+
+def game_title(record: folder.Record) -> str:
+    options = ", ".join(f"{name}={value}" for name, value in sorted(record.env_options.items()))
+    return f"{record.env} ({options})" if options else record.env
+
+
+def recipe(record: folder.Record) -> dict[str, Any]:
+    """All that decides a run's result on a game, but for the seed."""
+    settings = {k: v for k, v in record.settings.items() if k != "seed" and k not in INCIDENTAL}
+    code = {f"{role} code": digest[:6] for role, digest in record.own_code.items()}
+    return settings | code | {"init": record.init}
+
+
+def group(runs: Runs) -> list[Group]:
+    """A seed that was run twice counts once, or intervals would be too narrow."""
+    seeds: dict[tuple[str, str, str], dict[int, Run]] = {}
+    for run in gather(runs):
+        key = (
+            game_title(run.record),
+            run.record.algorithm,
+            json.dumps(recipe(run.record), sort_keys=True),
+        )
+        twin = seeds.setdefault(key, {}).setdefault(run.seed, run)
+        seeds[key][run.seed] = max(twin, run, key=lambda each: (each.finished, each.step))
+    groups = []
+    for (game, algorithm, text), members in seeds.items():
+        own = json.loads(text)
+        rivals = [json.loads(key[2]) for key in seeds if key[:2] == (game, algorithm)]
+        differing = [name for name in own if any(rival.get(name) != own[name] for rival in rivals)]
+        # Tuned defaults follow a switch such as recurrent, so it alone may be enough to name.
+        telling = [name for name in differing if isinstance(own[name], bool)]
+        if (
+            len({json.dumps([rival.get(name) for name in telling]) for rival in rivals})
+            < len(rivals)
+            or len(differing) <= 3
+        ):
+            telling = differing
+        label = " ".join([algorithm, *(f"{name}={own[name]}" for name in telling)])
+        groups.append(Group(game, label, list(members.values())))
+    return groups

@@ -1,0 +1,82 @@
+"""The one loop, which trains, evaluates and records every method."""
+
+import random
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import Any
+
+import numpy as np
+import torch
+
+from minimarl.interface import Array, Game, GameSpec, Learner, Memory, Transition
+
+TRAINING, CURVE, SCORE, REPLAY = range(4)  # what a seed is for
+Actor = Callable[[Array, Array, Memory], tuple[Array, Memory]]
+
+
+def play(game: Game, act: Actor, cap: float = np.inf) -> Iterator[Transition]:
+    """Step every copy for ever, restarting each when its episode ends or reaches `cap` steps."""
+    view, memory = game.reset(np.ones(game.copies, bool)), None
+    age = np.zeros(game.copies, int)
+    while True:
+        action, next_memory = act(view.obs, view.mask, memory)
+        after, reward, terminated, truncated = game.step(action)
+        age += 1
+        step = Transition(*view, *after, reward, terminated, truncated, action, memory)
+        yield step
+        view, memory, ended = after, next_memory, step.ended | (age >= cap)
+        if ended.any():
+            view, age[ended] = game.reset(ended), 0
+            memory = None if memory is None else memory * ~ended[:, None, None]
+
+
+def build(kind: Callable[..., Any], game: GameSpec, config: Any) -> Learner:
+    with torch.device(config.device):
+        return kind(game, config)
+
+
+def learn(game: Game, learner: Learner) -> Iterator[tuple[Transition, dict[str, float]]]:
+    """Train for as long as the caller listens."""
+    for step in play(game, partial(learner.act, explore=True)):
+        yield step, learner.learn(step)
+
+
+def episode_returns(game: Game, act: Actor, episodes: int, cap: int) -> tuple[Array, int]:
+    """Returns [episode, agent], and how many episodes reached the cap unfinished.
+
+    Each copy plays a fixed share: taking the first episodes to end would favour short ones.
+    """
+    returns, capped = np.zeros((episodes, len(game.spec.agents))), 0
+    episode, age = np.arange(game.copies), np.zeros(game.copies, int)
+    steps = play(game, act, cap)
+    while (counts := episode < episodes).any():
+        step, age = next(steps), age + 1
+        returns[episode[counts]] += step.reward[counts]
+        over = step.ended | (age >= cap)
+        capped += int((counts & over & ~step.ended).sum())
+        episode, age = episode + over * game.copies, age * ~over
+    return returns, capped
+
+
+def seed_for(seed: int, *purpose: int) -> int:
+    """A seed of its own for each use, so that no two runs or uses share one."""
+    return int(np.random.SeedSequence([seed, *purpose]).generate_state(1)[0] >> 1)
+
+
+@contextmanager
+def seeded(seed: int, threads: int = 1) -> Iterator[None]:
+    """Seed the global generators, which users' games may draw on too; then put them back."""
+    python, numpy, tensors = random.getstate(), np.random.get_state(), torch.get_rng_state()
+    own_threads = torch.get_num_threads()
+    random.seed(seed)
+    np.random.seed(seed)
+    torch.default_generator.manual_seed(seed)
+    torch.set_num_threads(threads)  # small networks are fastest on one
+    try:
+        yield
+    finally:
+        random.setstate(python)
+        np.random.set_state(numpy)
+        torch.set_rng_state(tensors)
+        torch.set_num_threads(own_threads)

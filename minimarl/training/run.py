@@ -1,0 +1,219 @@
+"""A run, finished or not, as read from its folder."""
+
+from collections.abc import Mapping
+from contextlib import closing
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from minimarl.envs.choice import GameChoice, GameName
+from minimarl.errors import UsageError
+from minimarl.interface import Array, GameSpec
+from minimarl.settings import Seed, checked, convert
+from minimarl.training import folder
+from minimarl.training.algorithm import AlgorithmChoice, AlgorithmName
+from minimarl.training.evaluation import Evaluation, evaluate
+from minimarl.training.loop import REPLAY, SCORE, build, seed_for, seeded
+from minimarl.training.plan import Episodes, Tracking, check_device
+from minimarl.training.replays import Animation, film
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from minimarl.training.policy import Policy
+
+
+def check_fit(trained: GameSpec, game: GameSpec) -> None:
+    for name, words in (
+        ("obs_shape", "observations"),
+        ("heads", "agents' actions"),
+        ("continuous", "continuous actions"),
+    ):
+        if getattr(trained, name) != getattr(game, name):
+            raise UsageError(
+                f"The run does not fit this game: it was trained with {words} "
+                f"{getattr(trained, name)}, and this game has {getattr(game, name)}."
+            )
+
+
+def take_weights(learner: Any, state: Mapping[str, Any], source: Path) -> None:
+    try:
+        learner.load_state_dict(state)
+    except (RuntimeError, ValueError) as error:
+        detail = str(error).strip().splitlines()[-1].strip()[:200]
+        raise UsageError(
+            f"The weights in {source} do not fit this algorithm, game and settings: {detail}"
+        ) from None
+
+
+class Run:
+    """Made by `train`, `load` and `resume`. The game and the learner are built on first use."""
+
+    def __init__(
+        self,
+        path: str | Path,
+        env: GameName | None = None,
+        algorithm: AlgorithmName | None = None,
+        device: str = "cpu",
+    ) -> None:
+        path = Path(path).expanduser()
+        kept = path.suffix == ".pt"
+        self.path = path.parent if path.is_file() else path
+        self.path = self.path.parent if kept and self.path.name == "checkpoints" else self.path
+        self.record = folder.read_record(self.path)
+        self.checkpoint = folder.read_checkpoint(path if kept else self.path / folder.CHECKPOINT)
+        self.given_env, self.given_algorithm, self.device = env, algorithm, device
+        check_device(device)
+        self.spec = GameSpec(**self.checkpoint["game"])
+        settings = dict(self.record.settings)
+        self.tracking = Tracking(
+            **checked(
+                {name: settings.pop(name) for name in vars(Tracking()) if name in settings},
+                Tracking,
+            )
+        )
+        self.settings, self.seed = settings, convert("seed", settings.get("seed"), Seed)
+        self.step: int = self.checkpoint["step"]
+        results = (
+            folder.read_json(self.path / folder.RESULTS)
+            if (self.path / folder.RESULTS).exists()
+            else {}
+        )
+        self.finished = (
+            results.get("step") == self.step >= convert("steps", settings.get("steps"), int)
+        )
+        self.results: dict[str, Any] = results if self.finished else {}
+
+    def __repr__(self) -> str:
+        state = f"score {self.score:.2f}" if self.finished else f"unfinished at step {self.step:,}"
+        return f"<Run {self.record.algorithm} on {self.record.env}, seed {self.seed}: {state}>"
+
+    @property
+    def score(self) -> float | None:
+        """The final greedy policy's mean return on fresh episodes; None until the run has ended."""
+        return self.results.get("score")
+
+    @property
+    def scoring(self) -> str:
+        return self.tracking.scoring or ("seats" if self.spec.opposed else "team")
+
+    @cached_property
+    def history(self) -> dict[str, Array]:
+        """A column for each measure and a row for each evaluation; NaN where there was no value."""
+        rows = self.checkpoint["history"]
+        columns = dict.fromkeys(
+            ["step", "seconds", "return", *(name for row in rows for name in row)]
+        )
+        return {name: np.array([row.get(name, np.nan) for row in rows]) for name in columns}
+
+    def own(self, role: str, given: Any, name: str) -> Any:
+        """What the caller gave, or else the folder's name for it unless that is the user's code."""
+        if given is None and (role in self.record.own_code or ":" in name or name.endswith(".py")):
+            raise UsageError(
+                f"This run used your own code ({name}), which a run folder never loads by itself. "
+                f"Pass it again as {role}=... (--{role} on the command line)."
+            )
+        return name if given is None else given
+
+    @cached_property
+    def game(self) -> GameChoice:
+        return GameChoice(self.own("env", self.given_env, self.record.env), self.record.env_options)
+
+    @cached_property
+    def algorithm(self) -> AlgorithmChoice:
+        return AlgorithmChoice(self.own("algorithm", self.given_algorithm, self.record.algorithm))
+
+    @cached_property
+    def config(self) -> Any:
+        kind = self.algorithm.source["Config"]
+        return kind(**checked(self.settings | {"device": self.device}, kind))
+
+    @cached_property
+    def learner(self) -> Any:
+        with seeded(self.seed):
+            learner = build(self.algorithm.learner, self.spec, self.config)
+        take_weights(learner, self.checkpoint["learner"], self.path)
+        return learner
+
+    @cached_property
+    def policy(self) -> "Policy":
+        from minimarl.envs.spaces import Translator
+        from minimarl.training.policy import Policy
+
+        with seeded(self.seed), closing(self.game.env()) as env:
+            env.reset(seed=1)
+            translator = Translator(env)
+        check_fit(self.spec, translator.spec)
+        return Policy(self.learner, translator)
+
+    def game_to_play(
+        self, env: GameName | None, env_options: Mapping[str, Any] | None
+    ) -> tuple[GameChoice, GameSpec]:
+        """The run's own game keeps its saved options, unless new ones are given."""
+        if env is None and env_options is None:
+            choice = self.game
+        else:
+            choice = GameChoice(
+                self.own("env", env or self.given_env, self.record.env), env_options
+            )
+            if env_options is None and choice.name == self.record.env:
+                choice = GameChoice(env or choice.name, self.record.env_options)
+        with seeded(self.seed), closing(choice.batch(1, 0)) as game:
+            check_fit(self.spec, game.spec)
+        return choice, game.spec
+
+    def evaluate(
+        self,
+        episodes: int = 100,
+        env: GameName | None = None,
+        *,
+        env_options: Mapping[str, Any] | None = None,
+        seed: int | None = None,
+        scoring: str | None = None,
+        episode_cap: int | None = None,
+    ) -> Evaluation:
+        """Score the greedy policy, on the run's own game or on another with the same spaces."""
+        episodes = convert("episodes", episodes, Episodes)
+        seed = seed_for(self.seed, SCORE, 1) if seed is None else convert("seed", seed, Seed)
+        choice, spec = self.game_to_play(env, env_options)
+        usual = (
+            self.scoring
+            if env is None or not choice.built_in
+            else "seats"
+            if spec.opposed
+            else "team"
+        )
+        asked = {
+            "scoring": scoring or usual,
+            "episode_cap": self.tracking.episode_cap if episode_cap is None else episode_cap,
+        }
+        return evaluate(self.learner, choice, episodes, seed, **checked(asked, Tracking))
+
+    def watch(
+        self,
+        env: GameName | None = None,
+        *,
+        env_options: Mapping[str, Any] | None = None,
+        seed: int | None = None,
+    ) -> Animation:
+        """An animation of one greedy episode."""
+        seed = seed_for(self.seed, REPLAY) if seed is None else convert("seed", seed, Seed)
+        return film(self.learner, self.game_to_play(env, env_options)[0], seed)
+
+    def plot(self, x: str = "step", y: str = "return") -> "Figure":
+        from minimarl.training.plots import plot
+
+        return plot(self, x=x, y=y)
+
+
+def load(
+    path: str | Path,
+    *,
+    env: GameName | None = None,
+    algorithm: AlgorithmName | None = None,
+    device: str = "cpu",
+) -> Run:
+    """Open a run's folder, or one of its kept checkpoints. No code that it names is run."""
+    return Run(path, env, algorithm, device)

@@ -1,0 +1,41 @@
+import os
+import signal
+import uuid
+
+import pytest
+from hypothesis import settings
+
+import minimarl
+from minimarl.training.progress import Progress
+
+os.environ["MPLBACKEND"] = "agg"
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def scratch_folder(tmp_path, monkeypatch):
+    """Runs go to ./runs by default, so every test gets a working directory of its own."""
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def interrupted(monkeypatch, tmp_path):
+    """Start a run, press Ctrl-C as it reaches a step, and return its folder."""
+
+    def run(algorithm, game, at, **settings):
+        show, out = Progress.show, tmp_path / f"interrupted-{uuid.uuid4().hex}"
+        with monkeypatch.context() as patch:
+            patch.setattr(
+                Progress,
+                "show",
+                lambda self, done: (
+                    signal.raise_signal(signal.SIGINT) if done >= at else show(self, done)
+                ),
+            )
+            with pytest.raises(KeyboardInterrupt, match="minimarl resume"):
+                minimarl.train(algorithm, game, out=out, **settings)
+        (path,) = out.iterdir()
+        return path
+
+    return run
