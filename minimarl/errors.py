@@ -14,11 +14,9 @@ class TrainingError(RuntimeError):
 
 def match(kind: str, name: object, known: Iterable[str]) -> str:
     """The known spelling of `name`, whatever its letter case; else an error with the nearest."""
-    names = {each.lower(): each for each in known}
-    typed = str(name).strip().lower()
+    names, typed = {each.lower(): each for each in known}, str(name).strip().lower()
     if typed in names:
         return names[typed]
     nearest = [names[each] for each in difflib.get_close_matches(typed, names, n=1, cutoff=0.5)]
-    choices = ", ".join(list(names.values())[:40]) or "none"
-    hint = f"Did you mean {nearest[0]!r}?" if nearest else f"Choices: {choices}."
+    hint = f"Did you mean {nearest[0]!r}?" if nearest else f"Known: {[*names.values()][:40]}."
     raise UsageError(f"Unknown {kind} {name!r}. {hint}")

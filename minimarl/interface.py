@@ -4,9 +4,8 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
-from numpy.typing import NDArray
 
-Array = NDArray[Any]
+Array = np.ndarray[Any, Any]
 Memory = Array | None  # [batch, agent, feature]; None is a blank one
 
 
@@ -31,9 +30,7 @@ class GameSpec:
         return np.arange(self.mask_shape[2]) < np.array(sizes)[..., None]
 
 
-class View(NamedTuple):
-    """Every copy of a game at one moment."""
-
+class View(NamedTuple):  # every copy of a game at one moment
     obs: Array  # [batch, agent, *obs_shape]
     state: Array  # [batch, *state_shape]
     mask: Array  # [batch, agent, head, choice], true where legal

@@ -12,8 +12,12 @@ from IPython import get_ipython
 from IPython.display import Markdown
 from numpy.typing import ArrayLike
 
+from minimarl.envs.drawing import AGENT_COLOURS
 from minimarl.errors import UsageError, match
 from minimarl.settings import Count, Seed, convert
+from minimarl.training.replays import Animation
+
+__all__ = ["AGENT_COLOURS", "Animation", "Lesson", "action_values", "episode", "listing", "table"]
 
 PARAMETERS = ("seed", "out", "steps")
 
@@ -74,6 +78,19 @@ def table(
     ]
     rule = [":--"] + ["--:"] * (len(head) - 1)
     return Markdown("\n".join(f"| {' | '.join(line)} |" for line in [head, rule, *body]))
+
+
+def episode(run: Any, seed: int = 0) -> tuple[list[Any], list[Any], list[Any]]:
+    """One greedy episode: the observations of those who act, their actions, and the rewards."""
+    env, views, actions, rewards = run.game.env(), [], [], []
+    observations, infos = env.reset(seed=seed)
+    run.policy.reset()
+    while env.agents:
+        views.append({agent: observations[agent] for agent in env.agents})
+        actions.append(run.policy(observations, infos))
+        observations, paid, _, _, infos = env.step(actions[-1])
+        rewards.append(paid)
+    return views, actions, rewards
 
 
 def action_values(run: Any, views: Sequence[Mapping[str, Any]]) -> np.ndarray:

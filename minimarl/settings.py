@@ -29,8 +29,6 @@ def setting(default: Any, help: str) -> Any:
 
 @dataclass(frozen=True)
 class Settings:
-    """What every algorithm's Config starts from."""
-
     steps: Count = setting(200_000, "joint steps to train for, over all copies of the game")
     seed: Seed = setting(0, "decides the weights, the exploration and the game's chance")
     num_envs: Size = setting(32, "copies of the game in play")

@@ -31,8 +31,8 @@ def python(line, **options):
     ).stdout
 
 
-def state(path, **own):
-    return minimarl.load(path, **own).learner.state_dict()
+def state(path):
+    return minimarl.load(path).weights
 
 
 def test_listing_does_not_import_torch():
@@ -124,10 +124,10 @@ def test_the_file_a_copy_and_an_export_all_give_the_librarys_weights(shell):
     python(f"{shlex.quote(vdn.__file__)} checkers --steps 3000 --out original")
     python("my_vdn.py checkers --steps 3000 --out copy")
     shell("train my_vdn.py checkers --steps 3000 --out named")
-    expected = minimarl.train("vdn", "checkers", steps=3000).learner.state_dict()
+    expected = minimarl.train("vdn", "checkers", steps=3000).weights
     Path("minimarl.py").write_text("raise ImportError('minimarl is not installed here')")
     python("alone.py checkers --steps 3000 --save alone.pt")
-    copies = [state(next(Path(out).iterdir()), algorithm="my_vdn.py") for out in ("copy", "named")]
+    copies = [state(next(Path(out).iterdir())) for out in ("copy", "named")]
     for got in (state("original/vdn_checkers_seed0"), *copies, torch.load("alone.pt")):
         torch.testing.assert_close(got, expected, rtol=0, atol=0)
 

@@ -101,7 +101,7 @@ def test_an_exported_file_needs_no_minimarl_and_gives_the_same_weights(name, tmp
     )
     assert done.stdout.count("return -") == 10
     run = train(name, "mpe/simple_spread-v4", 2000, seed=3, score_episodes=1)
-    torch.testing.assert_close(torch.load("weights.pt"), run.learner.state_dict(), rtol=0, atol=0)
+    torch.testing.assert_close(torch.load("weights.pt"), run.weights, rtol=0, atol=0)
 
 
 @every_learner

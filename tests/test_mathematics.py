@@ -69,7 +69,7 @@ def test_the_mixers_gradient_is_never_negative(hyper_width):
 @pytest.mark.parametrize("double", [True, False])
 def test_vdns_loss_against_a_loop_over_steps(double):
     learner, batch = trained(
-        "vdn", rounds=200, lam=0.0, gamma=0.9, double=double, reward_unit=1.0, tau=0.01
+        "vdn", rounds=200, lam=0.0, gamma=0.9, double=double, reward_unit=1.0, huber=1.0, tau=0.01
     )
     with torch.no_grad():
         online, lagged = (

@@ -10,7 +10,7 @@ from minimarl.training.algorithm import AlgorithmChoice
 from minimarl.training.plan import Plan
 
 
-def plan(algorithm="vdn", game="penalty", **settings):
+def plan(algorithm="vdn", game="predator-prey", **settings):
     return Plan(AlgorithmChoice(algorithm), GameChoice(game), settings)
 
 

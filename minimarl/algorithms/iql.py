@@ -7,8 +7,8 @@ action was worth yesterday may not be what it is worth today, and nothing
 guarantees that the agents settle on actions that fit together.
 
 Departures from the papers: agents share one network unless `share=False`; double Q, a dueling head
-and λ-returns; a Huber loss; standardised observations and LayerNorm; rewards measured in units of
-the largest one, not clipped; a soft target; Adam with a learning rate that falls.
+and λ-returns; a Huber loss; standardised observations and LayerNorm; rewards scaled
+by the largest one, not clipped; a soft target; Adam with a learning rate that falls.
 """
 
 from dataclasses import dataclass
@@ -31,11 +31,12 @@ from minimarl.settings import Count, Fraction, Positive, Presets, Rate, Size, se
 @dataclass(frozen=True)
 class Config(QSettings):
     team_reward: bool = setting(False, "pay every agent the sum of all rewards, not its own")
-    gamma: Fraction = setting(0.97, "discount on later rewards")
-    lam: Fraction = setting(0.6, "λ: 0 trusts the next value, 1 the rewards that followed")
+    gamma: Fraction = setting(0.99, "discount on later rewards")
+    lam: Fraction = setting(0.8, "λ: 0 trusts the next value, 1 the rewards that followed")
     double: bool = setting(True, "the online network chooses the next action, the target rates it")
-    reward_unit: Positive | None = setting(None, "divides rewards; none: the largest seen")
-    lr: Positive = setting(5e-3, "Adam's learning rate at the start")
+    reward_unit: Positive | None = setting(None, "divides rewards; none: the largest seen / 4")
+    huber: Positive = setting(4.0, "errors above this many units count less than squared")
+    lr: Positive = setting(2e-3, "Adam's learning rate at the start")
     lr_decay: Fraction = setting(1.0, "share of that rate that is gone by the end")
     clip: Positive | None = setting(5.0, "largest gradient norm")
     tau: Rate = setting(0.1, "how far the target network moves; 1 is a hard copy")
@@ -43,50 +44,41 @@ class Config(QSettings):
     epsilon_start: Fraction = setting(1.0, "chance of a random action at the start")
     epsilon_end: Fraction = setting(0.05, "the same at the end")
     epsilon_share: Rate = setting(0.5, "share of the run over which that chance falls")
-    buffer_size: Count = setting(100_000, "most steps kept for replay")
-    window: Size = setting(4, "most steps in a replayed piece of an episode")
-    batch_size: Size = setting(48, "pieces in an update")
-    steps_per_update: Count = setting(32, "steps played for each update")
+    buffer_size: Count = setting(30_000, "most steps kept for replay")
+    window: Size = setting(8, "most steps in a replayed piece of an episode")
+    batch_size: Size = setting(24, "pieces in an update")
+    steps_per_update: Count = setting(16, "steps played for each update")
     warmup: Count = setting(1000, "steps stored before the first update")
 
 
-# fmt: off
 PRESETS: Presets = {
     "reference": dict(
         steps=1_500_000, num_envs=1, steps_per_update=5, window=1, batch_size=32, lr=5e-4,
-        hidden=(128, 64), share=False, dueling=False, normalise=False,
-        gamma=0.99, lam=0, double=False, reward_unit=1, lr_decay=0, clip=None,
-        tau=1, target_every=200,
+        hidden=(128, 64), share=False, dueling=False, normalise=False, target_every=200,
+        gamma=0.99, lam=0, double=False, reward_unit=1, huber=1, lr_decay=0, clip=None, tau=1,
         epsilon_start=0.9, epsilon_end=0.1, epsilon_share=0.4, buffer_size=50_000, warmup=2000,
     ),
-}
-TUNED: Presets = {  # defaults for a built-in game, or a switch; later rows win
-    "recurrent": dict(window=12, batch_size=16),
-    "switch2": dict(
-        steps=400_000, num_envs=64, steps_per_update=64, batch_size=32,
-        gamma=0.97, lr=3e-3, epsilon_share=0.7,
-    ),
+}  # fmt: skip
+TUNED: Presets = {  # defaults for a built-in game, its family, or a switch; later rows win
+    "recurrent": dict(window=12, batch_size=16, steps_per_update=32),
+    "matrix": dict(steps=40_000, steps_per_update=32, batch_size=128, gamma=0.99, lam=0),
     "checkers": dict(
         steps=1_500_000, num_envs=128, steps_per_update=64, window=3, batch_size=24, share=False,
-        gamma=0.97, lam=0, reward_unit=3, lr=5e-3, tau=0.3, buffer_size=30_000,
+        gamma=0.97, lam=0, reward_unit=3, huber=1, lr=5e-3, tau=0.3,
         epsilon_start=0.6, epsilon_end=0.03, epsilon_share=0.8,
     ),
-    "checkers recurrent": dict(
-        steps_per_update=256, window=25, batch_size=16, share=True, gamma=0.99, lam=0.8,
-        reward_unit=10, lr=3e-3, tau=0.1, buffer_size=50_000, epsilon_start=1,
+    "switch2": dict(
+        steps=400_000, num_envs=64, steps_per_update=64, window=4, batch_size=32, gamma=0.97,
+        lam=0.6, lr=3e-3, buffer_size=100_000, epsilon_share=0.7,
     ),
-}
-# fmt: on
+}  # fmt: skip
 
 
 class IQL(nn.Module):
     def __init__(self, game: GameSpec, config: Config) -> None:
         super().__init__()
         if game.opposed and config.team_reward:
-            raise UsageError(
-                "This game's rewards are opposed, so their sum hides who wins. "
-                "Use team_reward=False."
-            )
+            raise UsageError("team_reward adds up the rewards, but these are opposed. Turn it off.")
         self.config = config
         self.q = QNetwork(game, config)
         self.target = Target(self.q)
@@ -108,7 +100,8 @@ class IQL(nn.Module):
             reward = own.sum(-1, keepdim=True) if self.config.team_reward else own
             y = lambda_return(reward, next_q, acted, self.config.gamma, self.config.lam)
 
-        return masked_mean(F.huber_loss(q_taken, y, reduction="none"), acted)
+        errors = F.huber_loss(q_taken, y, reduction="none", delta=self.config.huber)
+        return masked_mean(errors, acted)
 
     @property
     def epsilon(self) -> float:

@@ -7,8 +7,8 @@ Other networks make those weights from the game's state, so the mix can differ
 from state to state. The state is needed in training only; acting ignores it.
 
 Departures from the paper: a GRU only with `recurrent=True`, and no previous action as input; double
-Q, a dueling head and λ-returns; a Huber loss; standardised inputs and LayerNorm; rewards measured
-in units of the largest one; a soft target; Adam with a learning rate that falls.
+Q, a dueling head and λ-returns; a Huber loss; standardised inputs and LayerNorm; rewards scaled
+by the largest one; a soft target; Adam with a learning rate that falls.
 """
 
 from dataclasses import dataclass
@@ -30,46 +30,46 @@ from minimarl.settings import Count, Fraction, Positive, Presets, Rate, Size, se
 
 @dataclass(frozen=True)
 class Config(QSettings):
-    mixer_width: Size = setting(16, "hidden units in the mixer")
-    hyper_width: Size | None = setting(64, "hidden units in its hypernetwork; none: it is linear")
-    gamma: Fraction = setting(0.97, "discount on later rewards")
+    mixer_width: Size = setting(8, "hidden units in the mixer")
+    hyper_width: Size | None = setting(32, "hidden units in its hypernetwork; none: it is linear")
+    gamma: Fraction = setting(0.93, "discount on later rewards")
     lam: Fraction = setting(0.6, "λ: 0 trusts the next value, 1 the rewards that followed")
     double: bool = setting(True, "the online network chooses the next action, the target rates it")
-    reward_unit: Positive | None = setting(None, "divides rewards; none: the largest seen")
-    lr: Positive = setting(5e-3, "Adam's learning rate at the start")
+    reward_unit: Positive | None = setting(None, "divides rewards; none: the largest seen / 4")
+    huber: Positive = setting(4.0, "errors above this many units count less than squared")
+    lr: Positive = setting(3e-3, "Adam's learning rate at the start")
     lr_decay: Fraction = setting(1.0, "share of that rate that is gone by the end")
     clip: Positive | None = setting(5.0, "largest gradient norm")
     tau: Rate = setting(0.1, "how far the target network moves; 1 is a hard copy")
     target_every: Count = setting(1, "updates between its moves")
     epsilon_start: Fraction = setting(1.0, "chance of a random action at the start")
     epsilon_end: Fraction = setting(0.05, "the same at the end")
-    epsilon_share: Rate = setting(0.5, "share of the run over which that chance falls")
-    buffer_size: Count = setting(100_000, "most steps kept for replay")
+    epsilon_share: Rate = setting(0.3, "share of the run over which that chance falls")
+    buffer_size: Count = setting(30_000, "most steps kept for replay")
     window: Size = setting(4, "most steps in a replayed piece of an episode")
     batch_size: Size = setting(48, "pieces in an update")
-    steps_per_update: Count = setting(32, "steps played for each update")
+    steps_per_update: Count = setting(16, "steps played for each update")
     warmup: Count = setting(1000, "steps stored before the first update")
 
 
-# fmt: off
 PRESETS: Presets = {
     "reference": dict(
         steps=1_000_000, num_envs=1, steps_per_update=10, window=10, batch_size=32, lr=1e-3,
         hidden=(128, 32), recurrent=True, share=False, dueling=False, normalise=False,
-        mixer_width=32, hyper_width=None,
-        gamma=0.99, lam=0, double=False, reward_unit=1, lr_decay=0, clip=5, tau=1, target_every=200,
+        mixer_width=32, hyper_width=None, target_every=200,
+        gamma=0.99, lam=0, double=False, reward_unit=1, huber=1, lr_decay=0, clip=5, tau=1,
         epsilon_start=0.9, epsilon_end=0.1, epsilon_share=0.6, buffer_size=50_000, warmup=2000,
     ),
-}
-TUNED: Presets = {  # defaults for a built-in game, or a switch; later rows win
-    "recurrent": dict(window=12, batch_size=16),
-    "two-step": dict(steps=60_000, num_envs=64, gamma=0.99, lam=0),
+}  # fmt: skip
+TUNED: Presets = {  # defaults for a built-in game, its family, or a switch; later rows win
+    "recurrent": dict(window=12, batch_size=16, steps_per_update=32),
+    "matrix": dict(steps=40_000, steps_per_update=32, batch_size=128, gamma=0.99, lam=0),
     "spread": dict(
-        steps=2_800_000, num_envs=256, steps_per_update=128, window=3, batch_size=80,
-        gamma=0.87, reward_unit=1, lr=5e-3, epsilon_end=0.1, epsilon_share=0.25,
+        steps=2_500_000, num_envs=256, steps_per_update=128, window=3, batch_size=80,
+        gamma=0.87, reward_unit=1, huber=1, lr=3e-3, epsilon_end=0.1, epsilon_share=0.25,
+        buffer_size=100_000,
     ),
-}
-# fmt: on
+}  # fmt: skip
 
 
 class Mixer(nn.Module):
@@ -101,10 +101,7 @@ class QMIX(nn.Module):
     def __init__(self, game: GameSpec, config: Config) -> None:
         super().__init__()
         if game.opposed:
-            raise UsageError(
-                "QMIX learns from the sum of all rewards, and this game's are opposed: "
-                "the sum hides who wins. Use iql."
-            )
+            raise UsageError("QMIX adds up the rewards, but these are opposed. Use iql.")
         self.config = config
         self.q, self.mixer = QNetwork(game, config), Mixer(game, config)
         self.target, self.target_mixer = Target(self.q), Target(self.mixer)
@@ -126,7 +123,8 @@ class QMIX(nn.Module):
             reward = batch.reward.sum(-1) / self.unit.size
             y = lambda_return(reward, next_q_tot, batch.valid, self.config.gamma, self.config.lam)
 
-        return masked_mean(F.huber_loss(q_tot, y, reduction="none"), batch.valid)
+        errors = F.huber_loss(q_tot, y, reduction="none", delta=self.config.huber)
+        return masked_mean(errors, batch.valid)
 
     @property
     def epsilon(self) -> float:

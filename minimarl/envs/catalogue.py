@@ -10,6 +10,10 @@ class Entry(NamedTuple):
     best: float | None
     best_is: str = "optimal"
 
+    @property
+    def family(self) -> str:
+        return self.where.split(":")[0]
+
 
 GAMES = {
     "two-step": Entry("matrix:TwoStep", "a safe 7, or a risky 8 one step later", 4.75, 8),

@@ -6,7 +6,6 @@ from typing import Any
 
 import gymnasium
 import pettingzoo
-from pettingzoo.utils import aec_to_parallel
 
 from minimarl.errors import UsageError, match
 from minimarl.user_code import find_function, load_module
@@ -17,7 +16,6 @@ class OneAgent(pettingzoo.ParallelEnv):
 
     def __init__(self, env: gymnasium.Env[Any, Any]) -> None:
         self.env, self.metadata, self.possible_agents = env, env.metadata, ["agent_0"]
-        self.render_mode, self.render, self.close = env.render_mode, env.render, env.close
         self.observation_space = lambda agent: env.observation_space
         self.action_space = lambda agent: env.action_space
 
@@ -29,6 +27,12 @@ class OneAgent(pettingzoo.ParallelEnv):
         outcome = self.env.step(actions["agent_0"])
         self.agents = [] if outcome[2] or outcome[3] else ["agent_0"]
         return tuple({"agent_0": part} for part in outcome)
+
+    def render(self) -> Any:
+        return self.env.render()
+
+    def close(self) -> None:
+        self.env.close()
 
 
 def find_factory(name: str, others: Iterable[str] = ()) -> Callable[..., Any]:
@@ -51,7 +55,7 @@ def open_env(factory: Callable[..., Any], options: dict[str, Any]) -> pettingzoo
     if isinstance(env, pettingzoo.AECEnv):
         if not env.metadata.get("is_parallelizable"):
             raise UsageError("All must act at once; this is turn-based (not is_parallelizable).")
-        return aec_to_parallel(env)
+        return pettingzoo.utils.aec_to_parallel(env)
     if not isinstance(env, gymnasium.Env | pettingzoo.ParallelEnv):
         raise UsageError(f"The game's factory gave {env!r}, not a PettingZoo or Gymnasium game.")
     return OneAgent(env) if isinstance(env, gymnasium.Env) else env

@@ -45,15 +45,14 @@ class Target(nn.Module):
     def __init__(self, online: nn.Module) -> None:
         super().__init__()
         self.network = copy.deepcopy(online).requires_grad_(False)
-        own, ahead = self.network.state_dict(), online.state_dict()
-        self.pairs = [(own[name], ahead[name]) for name in own]
+        self.own, self.ahead = self.network.state_dict(), online.state_dict()
 
     def forward(self, *inputs: Tensor) -> Tensor:
         return self.network(*inputs)
 
     def follow(self, tau: float) -> None:
-        for own, ahead in self.pairs:
-            own.lerp_(ahead, tau)
+        for name, weight in self.own.items():
+            weight.lerp_(self.ahead[name], tau)
 
 
 class Clock(nn.Module):

@@ -30,7 +30,7 @@ class Standardise(nn.Module):
 
 
 class RewardUnit(nn.Module):
-    """What values are measured in: a fixed reward, or else the largest one seen so far."""
+    """What values are measured in: a fixed reward, or else a quarter of the largest seen."""
 
     def __init__(self, fixed: float | None) -> None:
         super().__init__()
@@ -41,4 +41,4 @@ class RewardUnit(nn.Module):
 
     @property
     def size(self) -> float:
-        return self.fixed or self.largest.item() or 1.0
+        return self.fixed or self.largest.item() / 4 or 1.0

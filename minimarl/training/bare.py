@@ -15,20 +15,20 @@ from minimarl.training.loop import CURVE, TRAINING, build, episode_returns, lear
 
 def train_bare(name: str, kind: Any, games: dict[str, Any], game_name: str, given: Any) -> None:
     options, save = literal(given.pop("env_options", {})), given.pop("save", None)
-    if maker := games.get(game_name.lower()):
+    maker, *words = games.get(game_name.lower(), [None])  # a class, and the words of its tuning
+    if maker:
         make = partial(maker, **checked(options, maker.__init__, "option"))
     else:
         make = partial(OutsideGame, partial(open_env, find_factory(game_name, games), options))
-    config = configure(kind.__init__.__globals__, {name, game_name.lower() if maker else ""}, given)
+    config = configure(kind.__init__.__globals__, {name, *words}, given)
     rounds, seed = -(-config.steps // config.num_envs), seed_for(config.seed, TRAINING, 0)
     with seeded(seed):
-        game = make(config.num_envs, seed)
-        learner = build(kind, game.spec, config)
+        learner = build(kind, (game := make(config.num_envs, seed)).spec, config)
+        policy = partial(learner.act, explore=False)
         for done, _ in zip(range(1, rounds + 1), learn(game, learner), strict=False):
             if done * 10 // rounds > (done - 1) * 10 // rounds:
                 with seeded(test_seed := seed_for(config.seed, CURVE)):
-                    greedy = partial(learner.act, explore=False)
-                    returns, cut = episode_returns(make(10, test_seed), greedy, 10, cap=2000)
+                    returns, cut = episode_returns(make(10, test_seed), policy, 10, cap=2000)
                 each, note = returns.mean(0), f" ({cut} stopped at 2,000 steps)" * (cut > 0)
                 print(f"step {done * game.copies}: return {each.sum():.2f} {each.round(2)}{note}")
     if save:

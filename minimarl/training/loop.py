@@ -17,16 +17,14 @@ Actor = Callable[[Array, Array, Memory], tuple[Array, Memory]]
 
 def play(game: Game, act: Actor, cap: float = np.inf) -> Iterator[Transition]:
     """Step every copy for ever, restarting each when its episode ends or reaches `cap` steps."""
-    view, memory = game.reset(np.ones(game.copies, bool)), None
-    age = np.zeros(game.copies, int)
+    view, memory, age = game.reset(np.ones(game.copies, bool)), None, np.zeros(game.copies, int)
     while True:
         action, next_memory = act(view.obs, view.mask, memory)
         after, reward, terminated, truncated = game.step(action)
-        age += 1
         step = Transition(*view, *after, reward, terminated, truncated, action, memory)
         yield step
-        view, memory, ended = after, next_memory, step.ended | (age >= cap)
-        if ended.any():
+        view, memory, age = after, next_memory, age + 1
+        if (ended := step.ended | (age >= cap)).any():
             view, age[ended] = game.reset(ended), 0
             memory = None if memory is None else memory * ~ended[:, None, None]
 
@@ -43,14 +41,11 @@ def learn(game: Game, learner: Learner) -> Iterator[tuple[Transition, dict[str, 
 
 
 def episode_returns(game: Game, act: Actor, episodes: int, cap: int) -> tuple[Array, int]:
-    """Returns [episode, agent], and how many episodes reached the cap unfinished.
-
-    Each copy plays a fixed share: taking the first episodes to end would favour short ones.
-    """
+    """Returns [episode, agent], and how many episodes reached the cap unfinished."""
     returns, capped = np.zeros((episodes, len(game.spec.agents))), 0
     episode, age = np.arange(game.copies), np.zeros(game.copies, int)
     steps = play(game, act, cap)
-    while (counts := episode < episodes).any():
+    while (counts := episode < episodes).any():  # a fixed share each: no favour for short ones
         step, age = next(steps), age + 1
         returns[episode[counts]] += step.reward[counts]
         over = step.ended | (age >= cap)

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal
 import torch
 from pydantic import Field, PositiveInt
 
+from minimarl.envs.catalogue import GAMES
 from minimarl.envs.choice import GameChoice
 from minimarl.errors import UsageError, match
 from minimarl.settings import checked, configure, literal, setting
@@ -63,7 +64,7 @@ class Plan:
         self.tracking = Tracking(
             **checked({name: given.pop(name) for name in tracked & given.keys()}, Tracking)
         )
-        words = {algorithm.name, game.name} if game.built_in else {algorithm.name}
+        words = {algorithm.name, *((game.name, GAMES[game.name].family) if game.built_in else ())}
         self.config = configure(algorithm.source, words, given)
         check_device(self.config.device)
 

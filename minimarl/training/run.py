@@ -99,6 +99,12 @@ class Run:
     def scoring(self) -> str:
         return self.tracking.scoring or ("seats" if self.spec.opposed else "team")
 
+    @property
+    def weights(self) -> dict[str, Any]:
+        """The learner's state, without its optimiser's moments and its counters."""
+        saved = self.checkpoint["learner"]
+        return {name: saved[name] for name in saved if not name.endswith("_extra_state")}
+
     @cached_property
     def history(self) -> dict[str, Array]:
         """A column for each measure and a row for each evaluation; NaN where there was no value."""

@@ -82,15 +82,9 @@ class Trainer:
         with self.set_up():
             if source:
                 check_fit(source.spec, self.spec)
-                weights = {
-                    k: v
-                    for k, v in source.checkpoint["learner"].items()
-                    if not k.endswith("_extra_state")
-                }
-                progress = {
-                    k: v for k, v in self.learner.state_dict().items() if k.endswith("_extra_state")
-                }
-                take_weights(self.learner, weights | progress, source.path)
+                fresh = self.learner.state_dict()
+                counters = {k: v for k, v in fresh.items() if k.endswith("_extra_state")}
+                take_weights(self.learner, source.weights | counters, source.path)
             if self.tracking.save_replays:
                 film(self.learner, self.plan.game, 0)  # a game that cannot draw is refused now
             # One step comes first, so that a run that cannot work leaves no folder behind.

@@ -1,0 +1,26 @@
+"""Final scores at default settings: python benchmarks/scores.py FOLDER [ROW ...].
+
+The runs stay in FOLDER, and running this again does only what is missing.
+"""
+
+import sys
+from typing import Any
+
+import minimarl
+
+FIVE, THREE = range(5), range(3)
+ROWS: dict[str, dict[str, Any]] = {
+    "checkers": dict(algorithms="vdn", envs="checkers", seeds=FIVE),
+    "checkers-recurrent": dict(algorithms="vdn", envs="checkers", seeds=FIVE, recurrent=True),
+    "switch2": dict(algorithms="iql", envs="switch2", seeds=FIVE, env_options={"full_view": True}),
+    "switch4": dict(algorithms="vdn", envs="switch4", seeds=FIVE, recurrent=True),
+    "two-step": dict(algorithms=["vdn", "qmix"], envs="two-step", seeds=FIVE, epsilon_end=1),
+    "spread": dict(algorithms=["vdn", "qmix"], envs="spread", seeds=FIVE),
+    "predator-prey": dict(algorithms=["iql", "vdn", "qmix"], envs="predator-prey", seeds=THREE),
+    "mpe2": dict(algorithms="vdn", envs="mpe/simple_spread-v4", seeds=THREE, steps=150_000),
+    "cartpole": dict(algorithms="iql", envs="CartPole-v1", seeds=THREE),
+}
+
+folder, *names = sys.argv[1:]
+runs = [run for name in names or ROWS for run in minimarl.sweep(**ROWS[name], out=folder)]
+print(minimarl.scores(runs))

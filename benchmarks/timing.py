@@ -1,0 +1,61 @@
+"""What the benchmarks share. Run one at a time, on an otherwise idle Linux machine."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from typing import NamedTuple
+
+import mpe2  # noqa: F401 (registers its games)
+import numpy as np
+import pettingzoo
+
+
+class Timed(NamedTuple):
+    seconds: float
+    megabytes: float
+    score: float
+
+
+def pin_to_one_core() -> None:
+    os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
+
+
+def timed(*words: object, folder: str | None = None) -> Timed:
+    """A whole Python process, start-up included, in a scratch folder."""
+    with tempfile.TemporaryDirectory() as scratch:
+        began = time.perf_counter()
+        process = subprocess.Popen(
+            [sys.executable, *map(str, words)],
+            cwd=folder or scratch,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+        )
+        _, status, usage = os.wait4(process.pid, 0)
+        seconds = time.perf_counter() - began
+        if status:
+            raise SystemExit(f"Failed: {words}")
+        scores = [
+            json.loads(path.read_text())["score"] for path in Path(scratch).rglob("results.json")
+        ]
+    return Timed(seconds, usage.ru_maxrss / 1000, scores[0] if scores else np.nan)
+
+
+def train(*words: object) -> Timed:
+    return timed("-m", "minimarl", "train", *words)
+
+
+def yardstick(steps: int = 25_000) -> float:
+    """Steps a second of mpe2's spread under random actions, with no learning."""
+    env = pettingzoo.make("parallel", "mpe/simple_spread-v4")
+    actions = np.random.default_rng(0).integers(5, size=(steps, 3)).tolist()
+    env.reset(seed=0)
+    began = time.perf_counter()
+    for joint in actions:
+        if not env.agents:
+            env.reset()
+        env.step(dict(zip(env.agents, joint, strict=True)))
+    return steps / (time.perf_counter() - began)
