@@ -207,6 +207,27 @@ class Duel(Echo):
         return {"a": paid["a"] - paid["b"], "b": paid["b"] - paid["a"]}, cut
 
 
+class Recall(Echo):
+    """The cue shows only at the first step, and only the last step's answer is paid."""
+
+    def observe(self, agent):
+        return self.cues[agent] if self.time == 0 else 0
+
+    def outcome(self, actions):
+        return {a: float(self.time == 4 and actions[a] == self.cues[a]) for a in actions}, False
+
+
+class Gamble(Echo):
+    """One step. Action 0 pays 1 four times in ten; the others pay 0.3."""
+
+    def __init__(self):
+        super().__init__(agents=("a",))
+        self.stays = {"a": range(1)}
+
+    def outcome(self, actions):
+        return {"a": 0.3 if actions["a"] else float(self.rng.random() < 0.4)}, False
+
+
 class Faulty(Echo):
     """Goes wrong for agent b at step 3 of an episode, once each copy has played `after` steps."""
 

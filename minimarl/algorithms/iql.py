@@ -61,7 +61,7 @@ PRESETS: Presets = {
 }  # fmt: skip
 TUNED: Presets = {  # defaults for a built-in game, its family, or a switch; later rows win
     "recurrent": dict(window=12, batch_size=16, steps_per_update=32),
-    "matrix": dict(steps=40_000, steps_per_update=32, batch_size=128, gamma=0.99, lam=0),
+    "matrix": dict(steps=40_000, steps_per_update=32, window=2, batch_size=128, gamma=0.99, lam=0),
     "checkers": dict(
         steps=1_500_000, num_envs=128, steps_per_update=64, window=3, batch_size=24, share=False,
         gamma=0.97, lam=0, reward_unit=3, huber=1, lr=5e-3, tau=0.3,

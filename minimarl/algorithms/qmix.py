@@ -63,10 +63,10 @@ PRESETS: Presets = {
 }  # fmt: skip
 TUNED: Presets = {  # defaults for a built-in game, its family, or a switch; later rows win
     "recurrent": dict(window=12, batch_size=16, steps_per_update=32),
-    "matrix": dict(steps=40_000, steps_per_update=32, batch_size=128, gamma=0.99, lam=0),
+    "matrix": dict(steps=40_000, steps_per_update=32, window=2, batch_size=128, gamma=0.99, lam=0),
     "spread": dict(
-        steps=2_500_000, num_envs=256, steps_per_update=128, window=3, batch_size=80,
-        gamma=0.87, reward_unit=1, huber=1, lr=3e-3, epsilon_end=0.1, epsilon_share=0.25,
+        steps=2_800_000, num_envs=256, steps_per_update=128, window=3, batch_size=80,
+        gamma=0.87, reward_unit=1, huber=1, lr=3e-3, epsilon_end=0.1, epsilon_share=0.2,
         buffer_size=100_000,
     ),
 }  # fmt: skip
