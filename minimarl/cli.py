@@ -70,7 +70,10 @@ def names_and_settings(words: Sequence[Any], usage: str) -> tuple[Any, str, dict
         )
     from minimarl.settings import parse_flags
 
-    return names[0], names[1], parse_flags(words[2:])
+    settings = parse_flags(words[2:])
+    if twice := settings.keys() & {"algorithm", "algorithms", "env", "envs"}:
+        raise UsageError(f"There is no --{min(twice)} here.\n{usage.splitlines()[0]}")
+    return names[0], names[1], settings
 
 
 def train(words: Sequence[Any]) -> None:
@@ -174,7 +177,11 @@ def make_parser() -> argparse.ArgumentParser:
     for sub in (scoring, watching):
         sub.add_argument("--seed", help="decides the episodes")
         sub.add_argument(
-            "--env-options", nargs="+", metavar="NAME=VALUE", help="in place of the run's"
+            "--env-options",
+            nargs="+",
+            action="extend",
+            metavar="NAME=VALUE",
+            help="in place of the run's",
         )
     command("sweep", sweep, "train many runs at once")
     plotting = command("plot", plot, "draw learning curves and print final scores")

@@ -87,7 +87,8 @@ def parse_flags(words: Iterable[str]) -> dict[str, Any]:
     for word in words:
         if word.startswith("--"):
             name, *value = word[2:].split("=", 1)
-            values = flags[name.replace("-", "_")] = value
+            name = name.lower().replace("-", "_")
+            values = flags[name] = flags.get(name, []) * (name in ("env_options", "grid")) + value
         elif flags:
             values.append(word)
         else:

@@ -45,7 +45,7 @@ def test_listing_does_not_import_torch():
 def test_train_eval_watch_and_plot(shell):
     shell(
         "train VDN switch2 --steps 2e3 --lr=3e-3 --recurrent --share false --hidden 8 8 "
-        "--env-options full_view=true --out 'my runs'"
+        "--env-options full_view=true --env-options clock=true --Out 'my runs'"
     )
     run = minimarl.load(path := "my runs/vdn_switch2_seed0")
     config = run.config
@@ -56,7 +56,7 @@ def test_train_eval_watch_and_plot(shell):
         False,
         (8, 8),
     )
-    assert run.spec.obs_shape == (4,)
+    assert run.spec.obs_shape == (6,)
     assert f"team return {run.score:.2f} over 7 episodes" in shell(f"eval '{path}' --episodes 7")
     shell(f"watch '{path}'")
     assert (run.path / "replay.gif").read_bytes().startswith(b"GIF")
@@ -77,6 +77,8 @@ def test_help_lists_an_algorithms_own_settings(capsys):
         ("train vdn checkers --lr -1e-3", "lr='-1e-3'"),
         ("train vdn checkers --batchsize 3", "Did you mean 'batch_size'"),
         ("train vdn checkers --out", "--out needs a value"),
+        ("train vdn two-step --env climbing", "no --env"),
+        ("sweep vdn two-step --grid lr 1e-3", "grid needs names"),
         ("train vdn", "Name an algorithm and a game"),
         ("eval nowhere", "not a run folder"),
         ("plot .", "no run in"),
@@ -138,6 +140,20 @@ def test_an_edit_to_a_copy_counts_at_once():
         edited = text.replace("return masked_mean(", f"return {factor} * masked_mean(")
         Path("mine.py").write_text(edited, encoding="utf-8")
         assert bool(minimarl.train("mine.py", "climbing", steps=2000).history["loss"][-1]) == factor
+
+
+@pytest.mark.slow
+def test_a_subclass_exports_with_its_parents_defaults(shell):
+    Path("mine.py").write_text(
+        "from minimarl.algorithms.vdn import VDN\n"
+        "class Mine(VDN):\n"
+        "    def loss(self, batch):\n"
+        "        return super().loss(batch._replace(reward=-batch.reward))\n"
+    )
+    shell("export mine.py -o alone.py --game two-step")
+    python("alone.py two-step --steps 2000 --save new/weights.pt")
+    expected = minimarl.train("mine.py", "two-step", steps=2000).weights
+    torch.testing.assert_close(torch.load("new/weights.pt"), expected, rtol=0, atol=0)
 
 
 def test_the_export_is_short_clean_and_never_overwrites_edits(shell):

@@ -28,6 +28,11 @@ SPACES = {
     "tuple": {"seen": spaces.Tuple([UNIT, THREE]), "show": lambda cue: (one_hot(0), cue)},
     "float64 scalar": {"seen": spaces.Box(0, 2, (), np.float64), "show": float},
     "hundreds": {"seen": spaces.Box(-np.inf, np.inf, (2,)), "show": lambda cue: [900.0 + cue, 300]},
+    "widest bounds": {"seen": spaces.Box(-1.7e308, 1.7e308, (3,), np.float64), "show": one_hot},
+    "a number named mission": {
+        "seen": spaces.Dict(mission=THREE),
+        "show": lambda cue: {"mission": cue},
+    },
     "thousandths": {"seen": spaces.Box(0, 1, (1,)), "show": lambda cue: [cue / 1000]},
     "grey image": {
         "seen": spaces.Box(0, 255, (12, 12), np.uint8),
@@ -149,6 +154,33 @@ def test_who_is_alive_and_who_has_terminated():
     ]
 
 
+def test_a_state_that_fails_once_the_episode_is_over():
+    class Fading(Echo):
+        def state(self):
+            return np.concatenate([[self.time] for _ in self.agents])
+
+    assert [step.next_state[0, 0] for step in random_steps(Fading, 5)] == [1, 2, 3, 3, 1]
+
+
+@pytest.mark.parametrize(
+    ("seen", "value"),
+    [
+        (THREE, -1),
+        (spaces.MultiDiscrete([3, 3]), np.array([3, 1])),
+        (spaces.Tuple([UNIT, THREE]), (np.zeros(2), 0)),
+    ],
+)
+def test_an_observation_outside_any_kind_of_space_stops_the_run(seen, value):
+    with pytest.raises(minimarl.TrainingError, match=r"step 0.*bad observation or mask for"):
+        train(lambda: Echo(seen, lambda cue: value))
+
+
+def test_rows_from_before_a_game_shows_itself_competitive_hold_no_team_sum():
+    history = train(games.Duel, "iql", steps=320, num_envs=4, evaluations=40).history
+    assert np.isnan(history["return"][0])
+    assert np.isfinite(history["return"][-1])
+
+
 def test_an_endless_game_is_evaluated_up_to_a_stated_cap(capsys):
     run = minimarl.train(
         "iql", lambda: games.Pension(limit=None), steps=200, evaluations=1, episode_cap=50
@@ -217,7 +249,9 @@ def test_the_documented_loop_plays_any_game(name):
         ("nowhere.py:make", "Cannot load nowhere.py"),
         ("mine.py", "mine.py:NAME"),
         (Echo(), "lambda"),
-        (lambda: 3, "not a PettingZoo or Gymnasium game"),
+        (lambda: 3, "no Gymnasium game, nor a PettingZoo one"),
+        (lambda one=Echo(): one, "same object"),  # noqa: B008
+        (lambda one=games.GlobalDice(): one, "same object"),  # noqa: B008
         (lambda: Echo(done=spaces.Box(-np.inf, np.inf)), "bounded Box"),
         (lambda: Echo(seen=spaces.Sequence(THREE)), "Sequence"),
     ],

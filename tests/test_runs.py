@@ -261,6 +261,27 @@ def test_a_users_own_game_is_passed_again(interrupted):
     assert minimarl.load(path).evaluate(env=games.Pension).mean == 4
 
 
+def test_options_come_back_with_their_types():
+    def make(**options):
+        assert options == given
+        return games.Echo()
+
+    given = {"goal": (1, 1), "pay": {3: [0.5]}, "name": "(1, 1)"}
+    assert minimarl.load(train(make, env_options=given, steps=64).path, env=make).evaluate(1)
+    with pytest.raises(minimarl.UsageError, match="no plain value"):
+        train(make, env_options={"goal": np.zeros(2)})
+
+
+def test_a_run_resumes_only_with_what_it_began_with(interrupted):
+    path = interrupted("vdn", "climbing", at=100, steps=200)
+    for other in ({"env": "penalty"}, {"algorithm": "iql"}):
+        with pytest.raises(minimarl.UsageError, match="cannot go on with"):
+            minimarl.resume(path, **other)
+    path = interrupted("vdn", games.Echo, at=100, steps=200)
+    with pytest.warns(UserWarning, match="has changed"):
+        minimarl.resume(path, env=games.Recall)
+
+
 def test_divergence_stops_the_run_with_its_weights_intact(tmp_path):
     with pytest.raises(minimarl.TrainingError, match="diverged"):
         train(lr=1e30, clip=None, normalise=False)

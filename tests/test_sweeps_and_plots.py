@@ -129,17 +129,31 @@ def test_a_sweep_checks_every_run_before_it_starts_any(tmp_path):
 
 
 SCRIPT = """
+from dataclasses import dataclass
+
+import gymnasium
+
 import minimarl
-from minimarl.algorithms.vdn import VDN
+from minimarl.algorithms import vdn
 
-SCALE = {scale}
+gymnasium.register("Mine-v0", "gymnasium.envs.toy_text:FrozenLakeEnv")
+SCALE, TUNED = {scale}, dict(recurrent=dict(gamma=0.5))
 
-class Mine(VDN):
+@dataclass(frozen=True)
+class Config(vdn.Config):
+    extra: float = 1.0
+
+class Mine(vdn.VDN):
+    def __init__(self, game, config):
+        super().__init__(game, config)
+
     def loss(self, batch):
-        return SCALE * super().loss(batch)
+        return SCALE * self.config.extra * super().loss(batch)
 
-runs = minimarl.sweep(Mine, "climbing", seeds=[0], steps=1600)
-assert runs[0].history["loss"][-1] == 0 or SCALE
+(run,) = minimarl.sweep(Mine, "Mine-v0", seeds=[0], steps=1600, recurrent=True, evaluations=1)
+assert run.config.gamma == 0.5
+assert (run.history["loss"][-1] > 0) == SCALE
+assert "reference" in run.algorithm.source["PRESETS"]
 """
 
 
@@ -157,3 +171,26 @@ def test_fingerprints_tell_closures_and_partials_apart():
 
     assert fingerprint(make(3)) == fingerprint(make(3)) != fingerprint(make(4))
     assert fingerprint(partial(games.Pension, 3)) != fingerprint(partial(games.Pension, 4))
+
+
+GAME = """
+import functools, numpy as np
+rng, seed = np.random.default_rng(), {seed}
+class Rules:
+    def pay(self): return {0}
+rules = Rules()
+class Game:
+    def __call__(self): return {1}
+    @functools.cached_property
+    def size(self): return {2}
+    def reset(self, seed): np.random.seed(seed); return rng.random(), rules.pay()
+"""
+
+
+def test_fingerprints_follow_edits_and_nothing_else():
+    def of(*numbers, seed=0):
+        exec(GAME.format(*numbers, seed=seed), names := {"__name__": "mine"})
+        return fingerprint(names["Game"])
+
+    assert of(1, 1, 1) == of(1, 1, 1, seed=5)
+    assert len({of(1, 1, 1), of(2, 1, 1), of(1, 2, 1), of(1, 1, 2)}) == 4

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import replace
 from typing import Any
 
@@ -41,7 +41,10 @@ class OutsideGame:
             raise ValueError(f"{missing} must be in possible_agents, and have an observation")
         obs[:], alive[:] = 0, [agent in playing for agent in self.translator.index]
         self.translator.fill(obs, mask, seen, infos)
-        state.flat = np.asarray_chkfinite(self.envs[copy].state()) if self.has_state else obs
+        # Many a state() fails once no agent is left. The one before then stands in.
+        with nullcontext() if self.envs[copy].agents else suppress(Exception):
+            now = np.asarray_chkfinite(self.envs[copy].state()) if self.has_state else obs
+            state[:] = now.reshape(state.shape)
 
     def reset(self, which: Array) -> View:
         self.view, self.time[which] = View(*map(np.copy, self.view)), 0

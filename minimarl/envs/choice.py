@@ -3,6 +3,7 @@
 import importlib
 import inspect
 from collections.abc import Callable, Mapping
+from contextlib import closing
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -59,6 +60,22 @@ class GameChoice:
         if render and accepts(self.factory, "render_mode"):
             options = options | {"render_mode": "rgb_array"}
         return OutsideGame(partial(open_env, self.factory, options), copies, seed)
+
+    def check_copies_are_apart(self) -> None:
+        from minimarl.envs.outside import OneAgent, open_env
+
+        with (
+            closing(open_env(self.factory, self.options)) as a,
+            closing(open_env(self.factory, self.options)) as b,
+        ):
+            first, second = (
+                (each.env if isinstance(each, OneAgent) else each).unwrapped for each in (a, b)
+            )
+        if first is second:
+            raise UsageError(
+                "The game's factory gives the same object each time, and training needs many "
+                "copies. Make a new one in each call: `lambda: MyGame(...)`."
+            )
 
     def env(self) -> "ParallelEnv":
         from minimarl.envs.outside import open_env

@@ -56,6 +56,7 @@ def open_env(factory: Callable[..., Any], options: dict[str, Any]) -> pettingzoo
         if not env.metadata.get("is_parallelizable"):
             raise UsageError("All must act at once; this is turn-based (not is_parallelizable).")
         return pettingzoo.utils.aec_to_parallel(env)
-    if not isinstance(env, gymnasium.Env | pettingzoo.ParallelEnv):
-        raise UsageError(f"The game's factory gave {env!r}, not a PettingZoo or Gymnasium game.")
-    return OneAgent(env) if isinstance(env, gymnasium.Env) else env
+    env = OneAgent(env) if isinstance(env, gymnasium.Env) else env
+    if not isinstance(env, pettingzoo.ParallelEnv) or not callable(env.observation_space):
+        raise UsageError(f"{env!r} is no Gymnasium game, nor a PettingZoo one with space methods.")
+    return env

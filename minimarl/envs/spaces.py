@@ -33,16 +33,16 @@ def action_in(space: Any, heads: Array) -> Any:
 
 def read(space: Any, value: Any) -> Array:
     """One observation as an image [channel, height, width], or else as a vector."""
-    if isinstance(space, spaces.Dict):
-        keys = [key for key in space if key != "mission"]  # MiniGrid's, which is a sentence
-        parts = {key: read(space[key], value[key]) for key in keys}
+    if isinstance(space, spaces.Dict | spaces.Tuple):
+        pairs = space.items() if isinstance(space, spaces.Dict) else enumerate(space)
+        parts = {k: read(s, value[k]) for k, s in pairs if type(s).__name__ != "MissionSpace"}
         seen = [part for key, part in parts.items() if key != "action_mask"]
         lone_image = [part.ndim for part in seen] == [3]
         return seen[0] if lone_image else np.concatenate([*parts.values()], None)
     if not isinstance(space, spaces.Box):
-        if not space.is_np_flattenable:
-            raise UsageError(f"Observations must have a fixed size, which {space} has not.")
-        return np.asarray_chkfinite(spaces.flatten(space, value))
+        if value not in space or not space.is_np_flattenable:
+            raise UsageError(f"An observation needs a fixed size and to lie in {space}: {value}")
+        return np.asarray(spaces.flatten(space, value))
     array = np.asarray(value, np.uint8 if space.dtype == np.uint8 else np.float32)
     if array.shape != space.shape or not np.isfinite(array).all():
         raise ValueError(f"it must be finite with shape {space.shape}, but is {array!r:.200}")
@@ -62,7 +62,8 @@ class Translator:
         boxes = {isinstance(space, spaces.Box) for space in self.action_spaces.values()}
         if len(boxes) > 1:
             raise UsageError("Some agents have Box actions and others discrete ones; use one kind.")
-        samples = [read(space, space.sample()) for space in self.obs_spaces.values()]
+        seen = self.obs_spaces.values()  # a Box with the widest bounds cannot be sampled
+        samples = [read(s, s.low > 0 if isinstance(s, spaces.Box) else s.sample()) for s in seen]
         self.dtype = np.uint8 if all(each.dtype == np.uint8 for each in samples) else np.float32
         shapes = {each.shape for each in samples}  # unequal images are flattened
         shape = shapes.pop() if len(shapes) == 1 else (max(each.size for each in samples),)

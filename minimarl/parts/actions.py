@@ -11,8 +11,7 @@ def greedy(q: Tensor, mask: Tensor) -> Tensor:
 
 
 def pick(q: Tensor, action: Tensor) -> Tensor:
-    """The value of an action: the sum over its heads."""
-    return q.gather(-1, action[..., None]).sum((-2, -1))
+    return q.gather(-1, action[..., None]).sum((-2, -1))  # an action's value: the sum over heads
 
 
 def epsilon_greedy(q: Tensor, mask: Array, epsilon: float) -> Array:

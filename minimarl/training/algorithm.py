@@ -3,6 +3,7 @@
 import importlib
 import inspect
 import sys
+from collections import ChainMap
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -11,7 +12,7 @@ from minimarl.algorithms import ALGORITHMS
 from minimarl.errors import UsageError, match
 from minimarl.user_code import load_module
 
-AlgorithmName = str | Path | type
+SETTINGS = ("Config", "PRESETS", "TUNED")
 LIBRARY = Path(__file__).resolve().parents[1] / "algorithms"
 
 
@@ -42,7 +43,7 @@ def built_in_name(learner: type) -> str | None:
 class AlgorithmChoice:
     """The learner's class, and its file's `Config`, `PRESETS` and `TUNED` (in `source`)."""
 
-    def __init__(self, algorithm: AlgorithmName) -> None:
+    def __init__(self, algorithm: str | Path | type) -> None:
         self.own = True
         if inspect.isclass(algorithm):
             algorithm = built_in_name(algorithm) or algorithm
@@ -60,8 +61,17 @@ class AlgorithmChoice:
             self.name, self.own = match("algorithm", algorithm, ALGORITHMS), False
             module = importlib.import_module(f"minimarl.algorithms.{ALGORITHMS[self.name][0]}")
             self.learner = learner_in(module)
-        # A subclass that changes only the loss keeps its parent's settings.
-        files = [getattr(kind.__init__, "__globals__", {}) for kind in self.learner.__mro__]
-        self.source: dict[str, Any] = next((names for names in files if "Config" in names), {})
-        if not self.source:
+        # A subclass keeps whichever of these its own file does not have.
+        files = ChainMap(
+            *(getattr(kind.__init__, "__globals__", {}) for kind in self.learner.__mro__)
+        )
+        self.source: dict[str, Any] = {name: files[name] for name in SETTINGS if name in files}
+        if "Config" not in self.source:
             raise UsageError(f"{self.name} needs a dataclass named Config beside its class.")
+
+
+AlgorithmName = str | Path | type | AlgorithmChoice
+
+
+def choose(algorithm: AlgorithmName) -> AlgorithmChoice:
+    return algorithm if isinstance(algorithm, AlgorithmChoice) else AlgorithmChoice(algorithm)

@@ -2,6 +2,7 @@
 
 import sys
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -32,6 +33,7 @@ def train_bare(name: str, kind: Any, games: dict[str, Any], game_name: str, give
                 each, note = returns.mean(0), f" ({cut} stopped at 2,000 steps)" * (cut > 0)
                 print(f"step {done * game.copies}: return {each.sum():.2f} {each.round(2)}{note}")
     if save:
+        Path(save).parent.mkdir(parents=True, exist_ok=True)
         torch.save(learner.state_dict(), save)
 
 

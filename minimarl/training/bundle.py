@@ -58,6 +58,8 @@ class Source:
         for member in node.body:
             start, end = end, member.end_lineno or end
             if isinstance(member, ast.FunctionDef):
+                if "Protocol" in map(ast.unparse, node.bases):
+                    continue  # only a type checker reads these
                 head.methods.append(Piece(self.lines[start:end], [member], {member.name}))
             else:
                 head.lines += self.lines[start:end]

@@ -1,6 +1,7 @@
 """Write an algorithm, and what it needs of the library's own source, as one file."""
 
 import ast
+import inspect
 import itertools
 import sys
 from collections import defaultdict
@@ -76,7 +77,7 @@ def layer(bundle: Bundle, order: list[Source], folder: str) -> str:
 def join(algorithm: str, game: str | None = None) -> str:
     choice, bundle, games = AlgorithmChoice(algorithm), Bundle(), ""
     method, roots = (
-        Source(Path(choice.source["__file__"]), whole=True),
+        Source(Path(inspect.getfile(choice.learner)), whole=True),
         {"minimarl.training.bare": "main"},
     )
     if game is not None:
@@ -89,6 +90,11 @@ def join(algorithm: str, game: str | None = None) -> str:
         bundle.take(method, piece)
         for name in piece.names:
             bundle.need(method, name)
+    own = {name for piece in method.pieces for name in piece.names}
+    for parent in choice.learner.__mro__[1:]:  # a subclass keeps its parent's settings
+        if parent.__module__.startswith("minimarl."):
+            for name in choice.source.keys() - own:
+                bundle.need(bundle.module(parent.__module__), name)
     bundle.need(method, "annotations")  # from __future__
     order = bundle.in_order(method, [])
     for module, name in roots.items():

@@ -1,5 +1,6 @@
 """The run folder. Each file is replaced in one move, so a kill at any moment leaves it readable."""
 
+import ast
 import csv
 import io
 import itertools
@@ -10,6 +11,7 @@ import re
 import uuid
 import zipfile
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -20,10 +22,12 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 
 from minimarl import __version__
 from minimarl.errors import UsageError
+from minimarl.settings import literal
 from minimarl.training.fingerprint import fingerprint
 from minimarl.training.plan import Plan
 
 FORMAT = 1
+LITERAL = "$python"
 CONFIG, METRICS, RESULTS, CHECKPOINT = "config.json", "metrics.csv", "results.json", "checkpoint.pt"
 
 
@@ -41,18 +45,17 @@ class Record(BaseModel):
     init: str | None  # the run whose weights this one began with
     versions: dict[str, str]
 
+    @property
+    def options(self) -> dict[str, Any]:
+        return {name: from_json(value) for name, value in self.env_options.items()}
+
     @classmethod
     def of(cls, plan: Plan, init: str | None = None) -> "Record":
         algorithm, game = plan.algorithm, plan.game
         own = {"algorithm": algorithm.learner} if algorithm.own else {}
         own |= {"env": game.factory} if game.own else {}
-        try:
-            options, settings = json.loads(json.dumps([game.options, plan.settings], default=plain))
-        except TypeError as error:
-            raise UsageError(
-                f"env_options are saved with the run, and {error}. "
-                "Pass such things inside a function: `lambda: MyGame(...)`."
-            ) from None
+        options = {name: to_json(name, value) for name, value in game.options.items()}
+        settings = json.loads(json.dumps(plan.settings, default=str))
         packages = {name: version(name) for name in ("torch", "numpy", "pettingzoo", "gymnasium")}
         return cls(
             format=FORMAT,
@@ -66,12 +69,23 @@ class Record(BaseModel):
         )
 
 
-def plain(value: Any) -> Any:
-    if isinstance(value, np.generic):
-        return value.item()
-    if isinstance(value, Path):
-        return str(value)
-    raise TypeError(f"a {type(value).__name__} cannot be")
+def to_json(name: str, value: Any) -> Any:
+    """A game's option, in a form that comes back the same: JSON would turn a tuple into a list."""
+    value = value.item() if isinstance(value, np.generic) else value
+    with suppress(TypeError, ValueError):
+        if repr(json.loads(json.dumps(value))) == repr(value):
+            return value
+    with suppress(ValueError, SyntaxError):
+        ast.literal_eval(repr(value))
+        return {LITERAL: repr(value)}
+    raise UsageError(
+        f"env_options are saved with the run, and {name}={value!r:.40} is no plain value. "
+        "Pass it inside a function: `lambda: MyGame(...)`."
+    )
+
+
+def from_json(value: Any) -> Any:
+    return literal(value[LITERAL]) if isinstance(value, dict) and LITERAL in value else value
 
 
 def write(path: Path, data: bytes) -> None:

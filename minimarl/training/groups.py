@@ -37,7 +37,7 @@ def gather(runs: Runs) -> list[Run]:
 
 
 def game_title(record: folder.Record) -> str:
-    options = ", ".join(f"{name}={value}" for name, value in sorted(record.env_options.items()))
+    options = ", ".join(f"{name}={value}" for name, value in sorted(record.options.items()))
     return f"{record.env} ({options})" if options else record.env
 
 

@@ -35,8 +35,7 @@ def build(kind: Callable[..., Any], game: GameSpec, config: Any) -> Learner:
 
 
 def learn(game: Game, learner: Learner) -> Iterator[tuple[Transition, dict[str, float]]]:
-    """Train for as long as the caller listens."""
-    for step in play(game, partial(learner.act, explore=True)):
+    for step in play(game, partial(learner.act, explore=True)):  # for as long as anyone listens
         yield step, learner.learn(step)
 
 

@@ -59,6 +59,8 @@ class Plan:
             match(f"{algorithm.name} setting", name, known): value
             for name, value in settings.items()
         }
+        if shouted := given.keys() & set(ARGUMENTS[1:]):
+            raise UsageError(f"Write {min(shouted)} in lower case.")
         if literal(given.get("steps")) is None:  # a lesson's way of saying "the default"
             given.pop("steps", None)
         self.tracking = Tracking(

@@ -13,7 +13,7 @@ from minimarl.errors import UsageError
 from minimarl.interface import Array, GameSpec
 from minimarl.settings import Seed, checked, convert
 from minimarl.training import folder
-from minimarl.training.algorithm import AlgorithmChoice, AlgorithmName
+from minimarl.training.algorithm import AlgorithmChoice, AlgorithmName, choose
 from minimarl.training.evaluation import Evaluation, evaluate
 from minimarl.training.loop import REPLAY, SCORE, build, seed_for, seeded
 from minimarl.training.plan import Episodes, Tracking, check_device
@@ -125,11 +125,11 @@ class Run:
 
     @cached_property
     def game(self) -> GameChoice:
-        return GameChoice(self.own("env", self.given_env, self.record.env), self.record.env_options)
+        return GameChoice(self.own("env", self.given_env, self.record.env), self.record.options)
 
     @cached_property
     def algorithm(self) -> AlgorithmChoice:
-        return AlgorithmChoice(self.own("algorithm", self.given_algorithm, self.record.algorithm))
+        return choose(self.own("algorithm", self.given_algorithm, self.record.algorithm))
 
     @cached_property
     def config(self) -> Any:
@@ -165,7 +165,7 @@ class Run:
                 self.own("env", env or self.given_env, self.record.env), env_options
             )
             if env_options is None and choice.name == self.record.env:
-                choice = GameChoice(env or choice.name, self.record.env_options)
+                choice = GameChoice(env or choice.name, self.record.options)
         with seeded(self.seed), closing(choice.batch(1, 0)) as game:
             check_fit(self.spec, game.spec)
         return choice, game.spec

@@ -29,6 +29,13 @@ from minimarl.training.workers import Workers
 MOST_RUNS = 10_000
 
 
+def registries() -> list[dict[str, Any]]:
+    import gymnasium
+    import pettingzoo
+
+    return [gymnasium.registry, pettingzoo.parallel_registry, pettingzoo.aec_registry]
+
+
 class Sweep(list[Run]):
     """The runs that finished, in the order asked for. `failures` has the others, with errors."""
 
@@ -45,9 +52,13 @@ class Job:
     algorithm: AlgorithmName
     env: GameName
     arguments: dict[str, Any]
+    registered: list[Any]  # an id's entries, which the caller alone may have made
     path: Path | None = None  # where it has already begun
 
     def __call__(self) -> Path:
+        for index, entry in enumerate(self.registered):
+            if entry:
+                registries()[index][entry.id] = entry
         if self.path:
             return resume(self.path, env=self.env, algorithm=self.algorithm, quiet=True).path
         return train(self.algorithm, self.env, quiet=True, **self.arguments).path
@@ -89,7 +100,9 @@ def plan_jobs(
     games = [(name, GameChoice(name, env_options)) for name in several("games", envs)]
     if len(methods) * len(games) * math.prod(map(len, axes.values())) > MOST_RUNS:
         raise UsageError(f"A sweep holds at most {MOST_RUNS:,} runs.")
-    jobs = {}
+    jobs, init = {}, settings.pop("init", None)
+    init = init.path if isinstance(init, Run) else init
+    source = Run(init) if init else None
     for (env, game), (algorithm, method), *point in itertools.product(
         games, methods, *axes.values()
     ):
@@ -99,7 +112,12 @@ def plan_jobs(
             [plan.title, *(f"{name}={varied[name]}" for name in varied if name != "seed")]
         )
         arguments = settings | varied | {"env_options": env_options, "out": out}
-        jobs[identity(folder.Record.of(plan))] = Job(title, algorithm, env, arguments)
+        by_id = not game.built_in and not game.own
+        entries = [registry.get(game.name) for registry in registries()] if by_id else []
+        # A class travels with its settings; a worker would not get the rest of its notebook.
+        sent = method if isinstance(algorithm, type) and method.own else algorithm
+        record = folder.Record.of(plan, source.path.name if source else None)
+        jobs[identity(record)] = Job(title, sent, env, arguments | {"init": init}, entries)
     return jobs
 
 
@@ -127,7 +145,9 @@ def sweep(
 
     Runs that `out` already holds are reused, or resumed if unfinished.
     """
-    axes = {name: several(name, values) for name, values in (literal(grid) or {}).items()}
+    if not isinstance(grid := literal(grid) or {}, Mapping):
+        raise UsageError(f"grid needs names with their values, such as lr=1e-3,3e-3, not {grid}.")
+    axes = {name: several(name, values) for name, values in grid.items()}
     if "seed" in axes:
         raise UsageError("Give a sweep's seeds as seeds=, not in the grid.")
     out = Path(str(out)).expanduser()

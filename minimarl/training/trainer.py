@@ -63,6 +63,9 @@ class Trainer:
         self.began = time.perf_counter()
         if self.tracking.wandb:
             import_wandb()
+        if plan.game.own:
+            with seeded(0):
+                plan.game.check_copies_are_apart()
 
     @contextmanager
     def set_up(self, step: int = 0, episodes: int = 0) -> Iterator[None]:
@@ -171,6 +174,9 @@ class Trainer:
         if settled or not self.tally.rewards_cancel(samples):
             return
         self.spec = replace(self.spec, opposed=True)
+        if self.tracking.scoring is None:  # the rows so far were scored as a team
+            for row in self.history:
+                row |= {name: np.nan for name in row if name.split("/")[0] == "return"}
         try:
             with seeded(0):
                 build(self.plan.algorithm.learner, self.spec, self.config)  # team methods refuse
