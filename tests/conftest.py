@@ -1,5 +1,6 @@
 import os
 import signal
+import sys
 import uuid
 
 import pytest
@@ -17,6 +18,7 @@ settings.load_profile("seeded")
 def scratch_folder(tmp_path, monkeypatch):
     """Runs go to ./runs by default, so every test gets a working directory of its own."""
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", sys.path[:])  # loading a user's file adds its folder
 
 
 @pytest.fixture

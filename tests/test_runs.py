@@ -269,7 +269,7 @@ def test_options_come_back_with_their_types():
     given = {"goal": (1, 1), "pay": {3: [0.5]}, "name": "(1, 1)"}
     assert minimarl.load(train(make, env_options=given, steps=64).path, env=make).evaluate(1)
     with pytest.raises(minimarl.UsageError, match="no plain value"):
-        train(make, env_options={"goal": np.zeros(2)})
+        train(lambda goal: games.Echo(), env_options={"goal": np.zeros(2)})
 
 
 def test_a_run_resumes_only_with_what_it_began_with(interrupted):

@@ -32,7 +32,7 @@ from minimarl.settings import Count, Fraction, Positive, Presets, Rate, Size, se
 class Config(QSettings):
     mixer_width: Size = setting(8, "hidden units in the mixer")
     hyper_width: Size | None = setting(32, "hidden units in its hypernetwork; none: it is linear")
-    gamma: Fraction = setting(0.93, "discount on later rewards")
+    gamma: Fraction = setting(0.9, "discount on later rewards")
     lam: Fraction = setting(0.6, "λ: 0 trusts the next value, 1 the rewards that followed")
     double: bool = setting(True, "the online network chooses the next action, the target rates it")
     reward_unit: Positive | None = setting(None, "divides rewards; none: the largest seen / 4")
