@@ -8,7 +8,7 @@ from timing import pin_to_one_core, timed, train
 
 from minimarl.training.export import export
 
-CASES = [(3, 2_000), (3, 200_000), (12, 200_000)]  # agents on spread, and steps
+CASES = [(3, 2_000), (3, 200_000), (12, 50_000)]  # agents on spread, and steps
 
 pin_to_one_core()
 with tempfile.TemporaryDirectory() as scratch:

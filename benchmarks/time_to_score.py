@@ -12,7 +12,7 @@ pin_to_one_core()
 speed = yardstick()
 peer = PEER_SECONDS * PEER_YARDSTICK / speed
 print(f"yardstick {speed:,.0f} steps/s, so JaxMARL's {PEER_SECONDS} s is {peer:.1f} s here")
-for steps in range(400_000, 2_000_001, 50_000):
+for steps in range(500_000, 2_000_001, 50_000):
     runs = [train("vdn", "spread", "--steps", steps, "--seed", seed) for seed in range(3)]
     seconds, score = median(run.seconds for run in runs), median(run.score for run in runs)
     print(f"{steps:,} steps: {seconds:.1f} s, scores {[round(run.score, 1) for run in runs]}")

@@ -41,7 +41,7 @@ class Transition(NamedTuple):
     """One step of every copy. At an episode's end the next_ fields are its last, not the reset."""
 
     obs: Array
-    state: Array
+    state: Array  # the joined observations, or the game's state() if the learner `needs_state`
     mask: Array
     alive: Array
     next_obs: Array

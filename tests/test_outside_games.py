@@ -55,7 +55,7 @@ def train(game, name="vdn", steps=6000, **settings):
 
 
 def random_steps(game, count):
-    batch = GameChoice(game).batch(2, 0)
+    batch = GameChoice(game).batch(2, 0, with_state=True)
     steps = play(
         batch, lambda obs, mask, memory: (random_action(mask, batch.spec.continuous), None)
     )
@@ -132,6 +132,9 @@ def test_state_is_the_games_own_or_else_the_joined_observations():
     assert [step.next_state[0].tolist() for step in random_steps(WithState, 5)] == [
         [time, 7] for time in (1, 2, 3, 4, 1)
     ]
+    assert train(WithState, "qmix", steps=64).learner.mixer.standardise.mean[0, 1] == pytest.approx(
+        7
+    )
     for game in (Echo, Broken):
         for step in random_steps(game, 5):
             np.testing.assert_array_equal(step.next_state, step.next_obs.reshape(2, 6))

@@ -98,6 +98,8 @@ class Mixer(nn.Module):
 
 
 class QMIX(nn.Module):
+    needs_state = True  # or an outside game is not asked for its state()
+
     def __init__(self, game: GameSpec, config: Config) -> None:
         super().__init__()
         if game.opposed:

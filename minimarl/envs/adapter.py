@@ -14,7 +14,7 @@ from minimarl.interface import Array, View
 
 
 class OutsideGame:
-    def __init__(self, make: Callable[[], Any], copies: int, seed: int) -> None:
+    def __init__(self, make: Callable[[], Any], copies: int, seed: int, with_state: bool) -> None:
         self.envs, self.copies = [make() for _ in range(copies)], copies
         self.rng, self.time = np.random.default_rng(seed), np.zeros(copies, int)
         with self.blame(0):
@@ -23,8 +23,9 @@ class OutsideGame:
         self.spec, (obs, mask) = self.translator.spec, self.translator.blank(copies)
         state = np.zeros((copies, *self.spec.state_shape), obs.dtype)  # the joined observations
         with suppress(Exception):  # state() is optional, and may raise anything
-            state = np.zeros((copies, np.multiply(self.envs[0].state(), 1).size), np.float32)
-            self.spec, self.has_state = replace(self.spec, state_shape=state.shape[1:]), True
+            if with_state:
+                state = np.zeros((copies, np.multiply(self.envs[0].state(), 1).size), np.float32)
+                self.spec, self.has_state = replace(self.spec, state_shape=state.shape[1:]), True
         self.view = View(obs, state, mask, np.zeros(obs.shape[:2], bool))
 
     @contextmanager

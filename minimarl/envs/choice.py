@@ -50,7 +50,8 @@ class GameChoice:
             self.factory, self.own = find_factory(str(game), GAMES), ":" in str(game)
             self.name = str(game) if self.own else self.factory.args[-1]  # type: ignore[attr-defined]
 
-    def batch(self, copies: int, seed: int, render: bool = False) -> Game:
+    def batch(self, copies: int, seed: int, render: bool = False, with_state: bool = False) -> Game:
+        """Without `with_state`, an outside game's observations stand in for its state()."""
         if self.built_in:
             return self.factory(copies, seed, **self.options)
         from minimarl.envs.adapter import OutsideGame
@@ -59,7 +60,7 @@ class GameChoice:
         options = self.options
         if render and accepts(self.factory, "render_mode"):
             options = options | {"render_mode": "rgb_array"}
-        return OutsideGame(partial(open_env, self.factory, options), copies, seed)
+        return OutsideGame(partial(open_env, self.factory, options), copies, seed, with_state)
 
     def check_copies_are_apart(self) -> None:
         from minimarl.envs.outside import OneAgent, open_env

@@ -39,9 +39,7 @@ class Optimiser(nn.Module):
             own.copy_(saved)
 
 
-class Target(nn.Module):
-    """A copy of a network that lags behind it."""
-
+class Target(nn.Module):  # a copy of a network that lags behind it
     def __init__(self, online: nn.Module) -> None:
         super().__init__()
         self.network = copy.deepcopy(online).requires_grad_(False)

@@ -20,7 +20,8 @@ def train_bare(name: str, kind: Any, games: dict[str, Any], game_name: str, give
     if maker:
         make = partial(maker, **checked(options, maker.__init__, "option"))
     else:
-        make = partial(OutsideGame, partial(open_env, find_factory(game_name, games), options))
+        one = partial(open_env, find_factory(game_name, games), options)
+        make = partial(OutsideGame, one, with_state=getattr(kind, "needs_state", False))
     config = configure(kind.__init__.__globals__, {name, *words}, given)
     rounds, seed = -(-config.steps // config.num_envs), seed_for(config.seed, TRAINING, 0)
     with seeded(seed):

@@ -70,9 +70,12 @@ class Trainer:
     @contextmanager
     def set_up(self, step: int = 0, episodes: int = 0) -> Iterator[None]:
         seed = seed_for(self.config.seed, TRAINING, step)
+        state = getattr(self.plan.algorithm.learner, "needs_state", False)
         with (
             seeded(seed, self.tracking.threads),
-            closing(self.plan.game.batch(self.config.num_envs, seed)) as self.game,
+            closing(
+                self.plan.game.batch(self.config.num_envs, seed, with_state=state)
+            ) as self.game,
         ):
             self.spec = self.game.spec
             self.learner = build(self.plan.algorithm.learner, self.spec, self.config)
