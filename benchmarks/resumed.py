@@ -2,17 +2,15 @@
 
 import shutil
 import tempfile
+from functools import partial
 
 import minimarl
 
 with tempfile.TemporaryDirectory() as out:
-    for game, steps in [("spread", 640_000), ("checkers", None)]:
-        runs = minimarl.sweep("vdn", game, steps=steps, keep_checkpoints=True, out=out, quiet=True)
-        for run in runs:
-            kept = sorted((run.path / "checkpoints").iterdir())
-            shutil.copy(kept[len(kept) // 2 - 1], run.path / "checkpoint.pt")
-        resumed = minimarl.sweep(
-            "vdn", game, steps=steps, keep_checkpoints=True, out=out, quiet=True
-        )
-        for name, each in [("unbroken", runs), ("resumed", resumed)]:
-            print(game, name, [round(run.results["score"], 1) for run in each])
+    sweep = partial(minimarl.sweep, "vdn", "spread", steps=640_000, keep_checkpoints=True, out=out)
+    unbroken = sweep()
+    for run in unbroken:
+        kept = sorted((run.path / "checkpoints").iterdir())
+        shutil.copy(kept[len(kept) // 2 - 1], run.path / "checkpoint.pt")
+    for name, runs in [("unbroken", unbroken), ("resumed", sweep())]:
+        print(name, [round(run.results["score"], 1) for run in runs])

@@ -16,7 +16,6 @@ ROWS: dict[str, dict[str, Any]] = {
     "switch4": dict(algorithms="vdn", envs="switch4", seeds=FIVE, recurrent=True),
     "two-step": dict(algorithms=["vdn", "qmix"], envs="two-step", seeds=FIVE, epsilon_end=1),
     "spread": dict(algorithms=["vdn", "qmix"], envs="spread", seeds=FIVE),
-    "predator-prey": dict(algorithms=["iql", "vdn", "qmix"], envs="predator-prey", seeds=THREE),
     "mpe2": dict(algorithms="vdn", envs="mpe/simple_spread-v4", seeds=THREE, steps=150_000),
     "cartpole": dict(algorithms="iql", envs="CartPole-v1", seeds=THREE),
 }
