@@ -9,6 +9,7 @@ from typing import Any
 import minimarl
 
 FIVE, THREE = range(5), range(3)
+CENTRALISED = ["maddpg", "masac", "maddpg-om", "masac-om"]
 ROWS: dict[str, dict[str, Any]] = {
     "checkers": dict(algorithms="vdn", envs="checkers", seeds=FIVE),
     "checkers-recurrent": dict(algorithms="vdn", envs="checkers", seeds=FIVE, recurrent=True),
@@ -18,6 +19,16 @@ ROWS: dict[str, dict[str, Any]] = {
     "spread": dict(algorithms=["vdn", "qmix"], envs="spread", seeds=FIVE),
     "mpe2": dict(algorithms="vdn", envs="mpe/simple_spread-v4", seeds=THREE, steps=150_000),
     "cartpole": dict(algorithms="iql", envs="CartPole-v1", seeds=THREE),
+    "centralised": dict(
+        algorithms=CENTRALISED, envs=["spread", "speaker-listener", "schedule"], seeds=THREE
+    ),
+    "independent": dict(algorithms=["ddpg", "sac"], envs="spread", seeds=THREE),
+    "continuous": dict(
+        algorithms=["maddpg", "masac"],
+        envs="spread",
+        seeds=THREE,
+        env_options={"continuous_actions": True},
+    ),
 }
 
 folder, *names = sys.argv[1:]

@@ -2,11 +2,10 @@
 
 from statistics import median
 
-from timing import pin_to_one_core, train, yardstick
+from timing import PEER_YARDSTICK, pin_to_one_core, train, yardstick
 
 TARGET = -34
-# Recorded, not run here: JaxMARL 0.2.0's vdn_rnn, and the yardstick on the same core.
-PEER_SECONDS, PEER_YARDSTICK = 87, 3900
+PEER_SECONDS = 87  # JaxMARL 0.2.0's vdn_rnn: recorded, not run here
 
 pin_to_one_core()
 speed = yardstick()

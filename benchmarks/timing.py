@@ -13,6 +13,8 @@ import mpe2  # noqa: F401 (registers its games)
 import numpy as np
 import pettingzoo
 
+PEER_YARDSTICK = 3900  # what `yardstick` gave on the core where the peers were timed
+
 
 class Timed(NamedTuple):
     seconds: float

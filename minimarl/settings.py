@@ -68,7 +68,8 @@ def checked(given: Mapping[str, Any], owner: Any, kind: str = "setting") -> dict
 def configure(source: Mapping[str, Any], words: set[str], given: dict[str, Any]) -> Any:
     """The Config of an algorithm's file (`source`): `given`, over a preset or tuned defaults."""
     kind, presets = source["Config"], source.get("PRESETS", {})
-    preset, given = literal(given.pop("preset", None)), checked(given, kind)
+    named = ChainMap(*(row for name, row in source.get("NAMES", {}).items() if name in words))
+    preset, given = literal(given.pop("preset", None)), dict(named) | checked(given, kind)
     words = words | {name for name, value in given.items() if value is True}
     # A TUNED row applies if each word of its key is the game, the method or a switch that is on.
     layers = [row for key, row in source.get("TUNED", {}).items() if set(key.split()) <= words]

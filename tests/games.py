@@ -114,9 +114,17 @@ def come_and_go():
     return game
 
 
-def boxed():
-    bounds = spaces.Box(np.float32([-3, 10]), np.float32([-1, 20]))
-    return Echo(done=bounds, answer=lambda cue: [-2, 15])
+class Aim(Echo):
+    """Echo with continuous answers in unequal bounds, paid 1 less the miss as a share of them."""
+
+    def __init__(self):
+        bounds = spaces.Box(np.float32([-3, 10]), np.float32([-1, 20]))
+        super().__init__(done=bounds, answer=lambda cue: [-2.6 + 0.6 * cue, 18 - 2 * cue])
+
+    def outcome(self, actions):
+        misses = {a: (actions[a] - self.answer[a](self.cues[a])) / [2, 10] for a in actions}
+        self.begin()
+        return {agent: 1 - np.abs(miss).sum() for agent, miss in misses.items()}, False
 
 
 class Untidy(Echo):
@@ -186,17 +194,17 @@ class LockedRoom(Tiny):
 
 
 class Pension(Tiny):
-    """Costs 2 to join, then pays 1 for ever; it is only ever cut off by its time limit."""
+    """Costs the team 2 to join, then pays it 1 for ever; only its time limit ever ends it."""
 
     def __init__(self, limit=4):
-        super().__init__({"a": spaces.Discrete(2)}, {"a": spaces.Discrete(2)})
+        super().__init__(*[dict.fromkeys("ab", spaces.Discrete(2))] * 2)
         self.limit = limit
 
     def observe(self, agent):
         return min(self.time, 1)
 
     def outcome(self, actions):
-        return {"a": -2 if self.time == 1 else 1}, self.time == self.limit
+        return dict.fromkeys("ab", -1 if self.time == 1 else 0.5), self.time == self.limit
 
 
 class Duel(Echo):

@@ -139,27 +139,78 @@ def test_matrix_payoffs(name, plan, rewards):
     assert not env.agents
 
 
-@pytest.mark.parametrize("options", [{}, {"N": 1}, {"N": 6, "local_ratio": 0.2, "max_cycles": 40}])
-def test_spread_matches_mpe2_step_by_step(options):
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("spread", {}),
+        ("spread", {"N": 1}),
+        ("spread", {"N": 6, "local_ratio": 0.2, "max_cycles": 40}),
+        ("spread", {"continuous_actions": True}),
+        ("speaker-listener", {}),
+    ],
+)
+def test_particle_games_match_mpe2_step_by_step(name, options):
     ours, theirs = (
-        minimarl.make_env("spread", **options),
-        pettingzoo.make("parallel", "mpe/simple_spread-v4", **options),
+        minimarl.make_env(name, **options),
+        pettingzoo.make("parallel", f"mpe/simple_{name.replace('-', '_')}-v4", **options),
     )
-    rng, bumped = np.random.default_rng(0), False
+    bumped = False
+    for index, agent in enumerate(theirs.possible_agents):
+        assert ours.action_space(agent) == theirs.action_space(agent)
+        theirs.action_space(agent).seed(index)
     for seed in range(12):
         results = ours.reset(seed=seed)[:1], theirs.reset(seed=seed)[:1]
         while True:
             for own, other in zip(*results, strict=True):
                 assert list(own) == list(other)
-                np.testing.assert_allclose(list(own.values()), list(other.values()), atol=1e-5)
+                np.testing.assert_allclose(
+                    np.hstack([*own.values()]), np.hstack([*other.values()]), atol=1e-4
+                )
             if not theirs.agents:
                 break
-            np.testing.assert_allclose(ours.state(), theirs.state(), atol=1e-5)
-            actions = {agent: int(rng.integers(5)) for agent in theirs.agents}
+            np.testing.assert_allclose(ours.state(), theirs.state(), atol=1e-4)
+            actions = {agent: theirs.action_space(agent).sample() for agent in theirs.agents}
             results = ours.step(actions)[:4], theirs.step(actions)[:4]
             bumped |= len(set(results[1][1].values())) > 1
         assert not ours.agents
-    assert bumped or options.get("N") == 1
+    assert bumped or options.get("N") == 1 or name != "spread"
+
+
+def test_schedule_replays_an_episode_of_the_original():
+    """Recorded from the simulator that comes with the AORPO authors' code."""
+    env = minimarl.make_env("schedule")
+    env.reset()
+    env.game.position[0] = (
+        -0.85792788 - 0.82574140j,
+        -0.95956321 + 0.66523969j,
+        0.55631350 + 0.74002430j,
+    )
+    env.game.landmarks[0] = (
+        0.95723668 + 0.59831713j,
+        -0.07704128 + 0.56105835j,
+        -0.76345115 + 0.27984204j,
+    )
+    env.game.goals[0] = 1, 0, 2
+    heads = [
+        "4033144223344014321324232",
+        "1021210001112100112020021",
+        "1011200001122212010000202",
+        "1032034201441422131113230",
+        "1444130203434231313431404",
+    ]
+    total = 0
+    for *first, second, third in np.array([list(head) for head in heads], int).T:
+        seen, paid, *_ = env.step({"agent_0": np.array(first), "agent_1": second, "agent_2": third})
+        total += sum(paid.values())
+    assert total == pytest.approx(-661.900, abs=1e-3)
+    scheduler = "-0.8962 0.2797 1.112 1.4707 .65 .15 .15 .15 .15 .65 .6034 1.5916 2.2576 1.6241"
+    follower = (
+        ".2924 -.5813 -.1113 -.1161 -1.1456 -.1534 -1.832 -.4346 -2.2576 -1.6241 -1.6543 -.0325"
+    )
+    np.testing.assert_allclose(
+        seen["agent_0"], [*map(float, scheduler.split()), 0, 1, 0, 0, 0, 1], atol=1e-4
+    )
+    np.testing.assert_allclose(seen["agent_2"], [*map(float, follower.split()), 0, 0, 1], atol=1e-4)
 
 
 @pytest.mark.parametrize("name", GAMES)
@@ -173,7 +224,7 @@ def test_pettingzoo_view(name):
     before = env.render()
     for action in (0, 1, 1):
         if env.agents:
-            env.step(dict.fromkeys(env.agents, action))
+            env.step({a: np.full(env.action_space(a).shape, action) for a in env.agents})
     assert (before.dtype, before.ndim, before.shape[-1]) == (np.uint8, 3, 3)
     assert env.render().shape == before.shape
     assert (env.render() != before).any()

@@ -52,3 +52,19 @@ def test_a_resumed_run_ends_as_well_as_an_unbroken_one(interrupted):
     resumed = minimarl.resume(path).score
     assert resumed > halfway + 2
     assert resumed > score("vdn", "spread", steps=640_000) - 5
+
+
+@pytest.mark.parametrize("algorithm", ["maddpg", "masac", "maddpg-om"])
+def test_a_language_emerges_on_speaker_listener(algorithm):
+    assert score(algorithm, "speaker-listener", seed=1) > -27  # -30.6 without messages
+
+
+@pytest.mark.parametrize(("algorithm", "continuous"), [("ddpg", False), ("sac", True)])
+def test_independent_actor_critics_rise_well_above_random_play(algorithm, continuous):
+    options = {"continuous_actions": continuous}
+    assert score(algorithm, "spread", steps=200_000, env_options=options) > -62
+
+
+@pytest.mark.parametrize("algorithm", ["aordpg", "aorpo"])
+def test_imagined_steps_alone_are_enough_to_learn_from(algorithm):
+    assert score(algorithm, games.Echo, steps=4000, real_start=0, real_end=0) == 8

@@ -86,12 +86,12 @@ def test_images_become_channels_first_bytes():
 
 
 def test_box_actions_span_the_games_own_bounds():
-    game, sent = GameChoice(games.boxed).batch(1, 0), []
+    game, sent = GameChoice(games.Aim).batch(1, 0), []
     game.reset(np.ones(1, bool))
     game.envs[0].outcome = lambda actions: (sent.append(actions) or {}, False)
     game.step(np.float32([[[-1, 1], [0, -0.5]]]))
     np.testing.assert_array_equal([sent[0]["a"], sent[0]["b"]], [[-3, 20], [-2, 12.5]])
-    assert train(games.boxed, "random", 200).score == 0
+    assert 2 < train(games.Aim, "random", 200).score < 5
 
 
 def test_odd_names_shuffled_dictionaries_and_reused_arrays_change_nothing():

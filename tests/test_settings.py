@@ -94,5 +94,9 @@ def test_every_preset_and_tuned_row_runs(name):
         short = {"steps": 1100, "evaluations": 1, "score_episodes": 1} | (
             {"warmup": 500} if row else {}
         )
+        if "aor" in name:  # the reference's ensembles are sized for a GPU
+            short |= (
+                {"most_epochs": 1, "epoch_updates": 1, "rollouts": 8, "steps": 540} if row else {}
+            )
         run = minimarl.train(name, "climbing", **row | short)
         assert name == "random" or np.isfinite(run.history["loss"]).all()

@@ -111,10 +111,10 @@ def test_a_failed_or_crashed_run_does_not_lose_the_others(capsys):
     def crashes():
         os._exit(9)
 
-    runs = minimarl.sweep("vdn", [crashes, games.boxed, "climbing", games.Echo], seeds=[0], **SHORT)
+    runs = minimarl.sweep("vdn", [crashes, games.Aim, "climbing", games.Echo], seeds=[0], **SHORT)
     assert [run.record.env for run in runs] == ["climbing", "Echo"]
     assert sorted(title for title, _ in runs.failures) == [
-        "vdn on boxed, seed 0",
+        "vdn on Aim, seed 0",
         "vdn on crashes, seed 0",
     ]
     assert "discrete actions" in capsys.readouterr().err

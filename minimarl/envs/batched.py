@@ -1,10 +1,21 @@
 """What every built-in game shares: many copies in one set of arrays, and a time limit."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from typing import NamedTuple
 
 import numpy as np
 
 from minimarl.interface import Array, GameSpec, View
+
+
+class Player(NamedTuple):
+    obs_size: int
+    heads: tuple[int, ...]
+
+
+def numbered(*players: Player) -> dict[str, Player]:
+    return {f"agent_{index}": player for index, player in enumerate(players)}
 
 
 class BatchedGame(ABC):
@@ -14,16 +25,15 @@ class BatchedGame(ABC):
         self,
         copies: int,
         seed: int | None,
-        *,
-        agents: int,
-        obs_size: int,
-        choices: int,
+        players: Mapping[str, Player],
         limit: int,
+        *,
         opposed: bool = False,
+        continuous: bool = False,
     ) -> None:
-        names = tuple(f"agent_{index}" for index in range(agents))
-        heads = ((choices,),) * agents
-        self.spec = GameSpec(names, (obs_size,), (agents * obs_size,), heads, opposed=opposed)
+        agents, self.obs_sizes = len(players), [player.obs_size for player in players.values()]
+        size, heads = max(self.obs_sizes), tuple(player.heads for player in players.values())
+        self.spec = GameSpec(tuple(players), (size,), (agents * size,), heads, continuous, opposed)
         self.copies, self.limit, self.rng = copies, limit, np.random.default_rng(seed)
         self.time = np.zeros(copies, int)
         self.alive = np.ones((copies, agents), bool)
@@ -39,7 +49,7 @@ class BatchedGame(ABC):
 
     @abstractmethod
     def observe(self) -> Array:
-        """A new float32 array, [batch, agent, feature]."""
+        """A new float32 array, [batch, agent, feature], padded with zeros."""
 
     @abstractmethod
     def render(self) -> Array:

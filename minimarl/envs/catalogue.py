@@ -28,6 +28,16 @@ GAMES = {
     "spread": Entry(
         "particles:Spread", "cover landmarks without bumping", -79.5, -21.6, "scripted"
     ),
+    "speaker-listener": Entry(
+        "particles:SpeakerListener",
+        "one sees the goal, the other can move",
+        -79.6,
+        -14.8,
+        "scripted",
+    ),
+    "schedule": Entry(
+        "particles:Schedule", "one agent tells two others where to go", -364.7, -54.2, "scripted"
+    ),
 }
 
 # Options that change only what agents see, so that the scores above still hold.

@@ -7,7 +7,7 @@ from abc import abstractmethod
 
 import numpy as np
 
-from minimarl.envs.batched import BatchedGame
+from minimarl.envs.batched import BatchedGame, Player, numbered
 from minimarl.envs.drawing import Canvas, agent_colour
 from minimarl.interface import Array
 
@@ -28,7 +28,7 @@ class GridGame(BatchedGame):
         clock: bool,
     ) -> None:
         size = (own_size + clock) * (agents if full_view else 1)
-        super().__init__(copies, seed, agents=agents, obs_size=size, choices=5, limit=limit)
+        super().__init__(copies, seed, numbered(*[Player(size, (5,))] * agents), limit)
         self.full_view, self.clock = full_view, clock
         self.height, self.width = len(layout), len(layout[0])
         bordered = np.pad([list(row) for row in layout], 1, constant_values="#")

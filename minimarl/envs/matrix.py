@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from pydantic import NonPositiveFloat
 
-from minimarl.envs.batched import BatchedGame
+from minimarl.envs.batched import BatchedGame, Player, numbered
 from minimarl.envs.drawing import Canvas
 from minimarl.interface import Array
 
@@ -21,9 +21,8 @@ class MatrixGame(BatchedGame):
     def __init__(self, copies: int, seed: int | None, payoff: Any, opposed: bool = False) -> None:
         self.payoff = np.asarray(payoff, float)
         stages, choices = self.payoff.shape[:2]
-        super().__init__(
-            copies, seed, agents=2, obs_size=stages, choices=choices, limit=stages, opposed=opposed
-        )
+        player = Player(stages, (choices,))
+        super().__init__(copies, seed, numbered(player, player), limit=stages, opposed=opposed)
         self.stage = np.zeros(copies, int)
         self.played = np.full((copies, 3), -1)  # the last stage, row and column, for the picture
 

@@ -1,5 +1,6 @@
 """The games that users step by hand, as PettingZoo ParallelEnvs."""
 
+from collections.abc import Iterable
 from typing import Any, ClassVar
 
 import numpy as np
@@ -12,6 +13,12 @@ from minimarl.errors import UsageError
 from minimarl.interface import Array
 
 
+def space_of(heads: tuple[int, ...], continuous: bool) -> spaces.Space[Any]:
+    if continuous:
+        return spaces.Box(0, 1, (len(heads),))  # mpe2's range
+    return spaces.Discrete(heads[0]) if len(heads) == 1 else spaces.MultiDiscrete([*heads])
+
+
 class BuiltInEnv(ParallelEnv):
     """One copy of a built-in game."""
 
@@ -21,14 +28,17 @@ class BuiltInEnv(ParallelEnv):
     def __init__(self, name: str, game: BatchedGame) -> None:
         self.game, self.name, spec = game, name, game.spec
         self.possible_agents, self.agents = list(spec.agents), list[str]()
-        self.state_space = spaces.Box(-np.inf, np.inf, spec.state_shape)
-        self.observation_spaces = {
-            agent: spaces.Box(-np.inf, np.inf, spec.obs_shape) for agent in spec.agents
-        }
-        self.action_spaces = {
-            agent: spaces.Discrete(heads[0])
-            for agent, heads in zip(spec.agents, spec.heads, strict=True)
-        }
+        self.state_space = spaces.Box(-np.inf, np.inf, (sum(game.obs_sizes),))
+        self.observation_spaces = self.for_all(
+            spaces.Box(-np.inf, np.inf, (size,)) for size in game.obs_sizes
+        )
+        self.action_spaces = self.for_all(space_of(heads, spec.continuous) for heads in spec.heads)
+
+    def for_all(self, values: Iterable[Any]) -> dict[str, Any]:
+        return dict(zip(self.possible_agents, values, strict=True))
+
+    def unpadded(self, obs: Array) -> list[Array]:
+        return [own[:size] for own, size in zip(obs[0], self.game.obs_sizes, strict=True)]
 
     def __str__(self) -> str:
         return self.name
@@ -47,22 +57,23 @@ class BuiltInEnv(ParallelEnv):
             self.game.rng = np.random.default_rng(seed)
         self.agents = self.possible_agents[:]
         view = self.game.reset(np.ones(1, bool))
-        return self.by_agent(view.obs[0]), {agent: {} for agent in self.agents}
+        return self.by_agent(self.unpadded(view.obs)), {agent: {} for agent in self.agents}
 
     def step(self, actions: dict[str, Any]) -> Any:
         if not self.agents:
             raise UsageError("No episode is under way: call reset() first.")
-        joint = np.zeros((1, *self.game.spec.mask_shape[:2]), int)
+        spec = self.game.spec
+        joint = np.zeros((1, *spec.mask_shape[:2]), float if spec.continuous else int)
         for agent in self.agents:
-            if actions.get(agent) not in self.action_space(agent):
-                raise UsageError(
-                    f"{agent} needs an action in {self.action_space(agent)}, "
-                    f"not {actions.get(agent)!r}."
-                )
-            joint[0, self.possible_agents.index(agent)] = actions[agent]
+            given, space = actions.get(agent), self.action_space(agent)
+            action: Any = np.asarray(given, np.float32) if spec.continuous else given
+            if action not in space:
+                raise UsageError(f"{agent} needs an action in {space}, not {given!r}.")
+            own = 2 * np.ravel(action) - 1 if spec.continuous else np.ravel(action)
+            joint[0, self.possible_agents.index(agent), : len(own)] = own
         view, reward, terminated, truncated = self.game.step(joint)
         columns = (
-            view.obs[0],
+            self.unpadded(view.obs),
             reward[0].tolist(),
             terminated[0].tolist(),
             (truncated[0] & view.alive[0]).tolist(),
@@ -72,7 +83,7 @@ class BuiltInEnv(ParallelEnv):
         return outcome
 
     def state(self) -> Array:
-        return self.game.view().state[0]
+        return np.concatenate(self.unpadded(self.game.observe()))
 
     def render(self) -> Array:
         return self.game.render()

@@ -65,7 +65,7 @@ class QNetwork(nn.Module):
     def __init__(self, game: GameSpec, config: QSettings) -> None:
         super().__init__()
         if game.continuous:
-            raise UsageError("Q-learning needs discrete actions; Box ones need an actor-critic.")
+            raise UsageError("Q-learning needs discrete actions; for a Box, use maddpg or masac.")
         agents, self.heads, choices = game.mask_shape
         self.config, self.memory_size = config, config.hidden[-1] * config.recurrent
         self.standardise = Standardise(agents, game.obs_shape)

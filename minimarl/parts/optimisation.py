@@ -45,7 +45,7 @@ class Target(nn.Module):  # a copy of a network that lags behind it
         self.network = copy.deepcopy(online).requires_grad_(False)
         self.own, self.ahead = self.network.state_dict(), online.state_dict()
 
-    def forward(self, *inputs: Tensor) -> Tensor:
+    def forward(self, *inputs: Tensor) -> Any:
         return self.network(*inputs)
 
     def follow(self, tau: float) -> None:

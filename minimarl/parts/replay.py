@@ -73,7 +73,9 @@ class Replay:
         self.lengths[slots], self.closed = lengths, self.closed + len(copies)
 
     def sample(self, count: int, device: str = "cpu") -> Batch:
-        slots = torch.randint(min(self.closed, self.slots), (count,)).numpy()
+        return self.take(torch.randint(min(self.closed, self.slots), (count,)).numpy(), device)
+
+    def take(self, slots: Array, device: str) -> Batch:
         valid = np.arange(self.lengths[slots].max())[:, None] < self.lengths[slots]
         used = {name: a[: len(valid) + (name in self.viewed)] for name, a in self.pieces.items()}
         drawn = {name: array.take(slots, 1) for name, array in used.items()}

@@ -12,7 +12,7 @@ from minimarl.algorithms import ALGORITHMS
 from minimarl.errors import UsageError, match
 from minimarl.user_code import load_module
 
-SETTINGS = ("Config", "PRESETS", "TUNED")
+SETTINGS = ("Config", "NAMES", "PRESETS", "TUNED")
 LIBRARY = Path(__file__).resolve().parents[1] / "algorithms"
 
 

@@ -39,7 +39,10 @@ class Source:
         text = importlib.util.decode_source(path.read_bytes())
         tree, self.lines = ast.parse(text), text.split("\n")
         self.path, self.doc = path, ast.get_docstring(tree) or ""
-        self.borrowed: dict[str, str] = {}  # name: the minimarl module that it comes from
+        self.borrowed: dict[
+            str, tuple[str, str]
+        ] = {}  # name: a minimarl module, and its name there
+        self.renamed: dict[str, str] = {}  # what another file imports `as` something else
         self.imports: dict[str, Import] = {}
         self.pieces: list[Piece] = []
         end = 0
@@ -75,8 +78,8 @@ class Source:
                     f"from {module} import" if module else "import",
                     ast.unparse(alias),
                 )
-            elif module and "." in module and not alias.asname:
-                self.borrowed[name] = module
+            elif module and "." in module:
+                self.borrowed[name] = module, alias.name
             else:
                 raise UsageError(
                     f"To be exported, `{ast.unparse(node)}` must be written as `from "
@@ -113,15 +116,17 @@ class Bundle:
 
     def need(self, source: Source, name: str) -> None:
         if name in source.borrowed:
-            self.need(self.module(source.borrowed[name]), name)
+            module, there = source.borrowed[name]
+            self.need(self.module(module), there)
         if name in source.imports:
             self.imports.setdefault(name, source.imports[name])
             if name in self.owners or self.imports[name] != source.imports[name]:
                 raise clash(name)
         for piece in source.pieces:
             if name in piece.names:
-                if name in self.imports or self.owners.setdefault(name, source) is not source:
-                    raise clash(name)
+                shown = source.renamed.get(name, name)
+                if shown in self.imports or self.owners.setdefault(shown, source) is not source:
+                    raise clash(shown)
                 self.take(source, piece)
 
     def take_called_methods(self) -> None:
@@ -134,9 +139,11 @@ class Bundle:
                         self.take(source, method)
 
     def in_order(self, source: Source, done: list[Source]) -> list[Source]:
-        """Add a file to `done`, after the files that it imports."""
+        """Add a file to `done`, after the files that it imports, and note what it renames."""
         if source not in done:
-            for module in source.borrowed.values():
+            for name, (module, there) in source.borrowed.items():
+                if name != there:
+                    self.module(module).renamed[there] = name
                 self.in_order(self.module(module), done)
             done.append(source)
         return done

@@ -3,6 +3,7 @@
 import ast
 import inspect
 import itertools
+import re
 import sys
 from collections import defaultdict
 from pathlib import Path
@@ -65,7 +66,8 @@ def support(bundle: Bundle, source: Source) -> str:
     gaps = [
         "\n\n" if "\n" in above + below else "\n" for above, below in itertools.pairwise(blocks)
     ]
-    return "".join(block + gap for block, gap in zip(blocks, [*gaps, ""], strict=False))
+    text = "".join(block + gap for block, gap in zip(blocks, [*gaps, ""], strict=False))
+    return re.sub(r"(?<![.\w])\w+", lambda word: source.renamed.get(word[0], word[0]), text)
 
 
 def layer(bundle: Bundle, order: list[Source], folder: str) -> str:
@@ -85,6 +87,7 @@ def join(algorithm: str, game: str | None = None) -> str:
         module, kind = GAMES[game].where.split(":")
         roots[f"minimarl.envs.{module}"], games = kind, f'"{game}": ({kind}, "{game}", "{module}")'
     words = {name: {name, entry.family} for name, entry in GAMES.items()}
+    order = bundle.in_order(method, [])
     drop_tuning_for(set().union(*words.values()) - words.get(game or "", set()), method)
     for piece in method.pieces:
         bundle.take(method, piece)
@@ -96,7 +99,6 @@ def join(algorithm: str, game: str | None = None) -> str:
             for name in choice.source.keys() - own:
                 bundle.need(bundle.module(parent.__module__), name)
     bundle.need(method, "annotations")  # from __future__
-    order = bundle.in_order(method, [])
     for module, name in roots.items():
         bundle.need(bundle.module(module), name)
         bundle.in_order(bundle.module(module), order)

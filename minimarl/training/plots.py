@@ -15,12 +15,15 @@ from minimarl.training.groups import Group, Runs, group
 from minimarl.training.run import Run
 from minimarl.training.statistics import half_interval
 
-# One colour for each method across the course, from Okabe and Ito's colour-blind-safe set.
+# One colour for each method across the course.
 COLOURS = {"random": "#999999", "iql": "#e69f00", "vdn": "#0072b2", "qmix": "#009e73"}
-SPARE_COLOURS = ("#cc79a7", "#d55e00", "#56b4e9", "#7f5539", "#000000")
+COLOURS |= {"ddpg": "#b8a400", "maddpg": "#d55e00", "maddpg-om": "#7f5539", "aordpg": "#b2182b"}
+COLOURS |= {"sac": "#56b4e9", "masac": "#6a3d9a", "masac-om": "#cc79a7", "aorpo": "#00695c"}
+SPARE_COLOURS = ("#000000", "#e7298a", "#66a61e", "#17becf", "#8c6d31")
 DASHES = ("-", "--", "-.", ":")
 AXIS_LABELS = {
     "step": "environment steps",
+    "opponent_interactions": "opponent interactions (in environment steps)",
     "seconds": "training time (s)",
     "train_return": "team return per episode, while exploring",
 }
@@ -111,7 +114,7 @@ def draw(axes: Axes, groups: list[Group], x: str, y: str) -> None:
         xlabel=as_text(labels.get(x, x)),
         ylabel=as_text(labels.get(y, y)),
     )
-    if x == "step":
+    if x in ("step", "opponent_interactions"):
         axes.xaxis.set_major_formatter(EngFormatter(sep=""))
     axes.spines[["top", "right"]].set_visible(False)
     if axes.lines:

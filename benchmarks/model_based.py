@@ -1,0 +1,54 @@
+"""What imagined play is worth: python benchmarks/model_based.py FOLDER [PART ...].
+
+The runs stay in FOLDER, and running this again does only what is missing.
+"""
+
+import sys
+from dataclasses import fields
+from functools import partial
+from typing import Any
+
+import minimarl
+from minimarl.envs.choice import GameChoice
+from minimarl.training.algorithm import AlgorithmChoice
+from minimarl.training.plan import Plan
+
+TWINS = {"aordpg": "maddpg-om", "aorpo": "masac-om"}
+folder, *parts = sys.argv[1:]
+sweep = partial(minimarl.sweep, out=folder, quiet=True)
+
+
+def without_the_model(method: str, game: str, seeds: Any, **changes: Any) -> list[minimarl.Run]:
+    """The model-free twin, with every setting of the model-based method that it has."""
+    config = Plan(AlgorithmChoice(method), GameChoice(game), changes).config
+    names = {field.name for field in fields(AlgorithmChoice(TWINS[method]).source["Config"])}
+    return sweep(
+        TWINS[method],
+        game,
+        seeds=seeds,
+        **{name: getattr(config, name) for name in names - {"seed"}},
+    )
+
+
+def few_steps(method: str) -> list[minimarl.Run]:
+    runs: list[minimarl.Run] = sweep(method, "speaker-listener")
+    for steps, period in [(14_000, 3), (20_000, 4), (28_000, 6)]:  # about as many updates in each
+        runs += without_the_model(
+            method, "speaker-listener", range(3), steps=steps, steps_per_update=period
+        )
+    return runs
+
+
+PARTS = {
+    "few-steps-aordpg": partial(few_steps, "aordpg"),
+    "few-steps-aorpo": partial(few_steps, "aorpo"),
+    "long": partial(sweep, TWINS, ["spread", "schedule"], seeds=[0]),
+    "equal-updates": lambda: [
+        run for game in ("spread", "schedule") for run in without_the_model("aordpg", game, [0])
+    ],
+    "budgets": partial(
+        sweep, "aordpg", "spread", seeds=[0], grid={"budget": ["adaptive", "ask", "model"]}
+    ),
+}
+for part in parts or PARTS:
+    print(part, minimarl.scores(PARTS[part]()), sep="\n")

@@ -1,0 +1,102 @@
+"""Distributions over actions that a gradient can pass through.
+
+To a critic an action is a tensor [..., head, choice]: one-hot if discrete, and one number for each
+head if continuous.
+"""
+
+import math
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+ILLEGAL = -1e4  # a logit whose chance is exactly 0, and whose products stay finite
+
+
+class Choices:
+    """A categorical distribution for each head."""
+
+    def __init__(self, logits: Tensor, mask: Tensor) -> None:
+        self.raw, self.mask = logits, mask
+        self.logits = torch.where(mask, logits, ILLEGAL)
+
+    def most_likely(self) -> Tensor:
+        return one_hot(self.logits)
+
+    def draw(self) -> Tensor:
+        """A one-hot sample that has the gradient of its Gumbel-softmax (Jang et al. 2017)."""
+        uniform = torch.rand(self.logits.shape).to(self.logits.device).clamp_(min=1e-9)
+        noisy = self.logits - uniform.log_().neg_().log_()
+        if not noisy.requires_grad:
+            return one_hot(noisy)
+        soft = log_softmax(noisy).exp()
+        return one_hot(noisy) + (soft - soft.detach())
+
+    def draw_with_entropy(self) -> tuple[Tensor, Tensor]:
+        """The entropy is exact, and summed over heads."""
+        log_p = log_softmax(self.logits)
+        return self.draw(), -(log_p.exp() * log_p).sum((-2, -1))
+
+    def largest_entropy(self, share: float) -> Tensor:
+        """That share of the entropy of uniform play over the legal choices."""
+        return share * self.mask.sum(-1).clamp(min=1).log().sum(-1)
+
+    def log_prob(self, action: Tensor) -> Tensor:
+        return (log_softmax(self.logits) * action).sum((-2, -1))
+
+    def match(self, action: Tensor) -> Tensor:
+        """Whether the likeliest choice was the one made; a head counts by its size squared."""
+        weight = self.mask.sum(-1) ** 2
+        weight = weight * (weight > 1) + 1e-6  # a head with one choice is no test
+        return ((self.most_likely() * action).sum(-1) * weight).sum(-1) / weight.sum(-1)
+
+    def variety(self) -> Tensor:
+        """The entropy of each agent's mean distribution over [time, batch]."""
+        mean = log_softmax(self.logits).exp().mean((0, 1))
+        return -(mean * (mean + 1e-8).log()).sum((-2, -1))
+
+
+class Dials:
+    """A Gaussian for each head, squashed into [-1, 1] by tanh."""
+
+    def __init__(self, mean: Tensor, log_std: Tensor, real: Tensor) -> None:
+        self.raw, self.log_std, self.real = mean, log_std, real  # real: false on padding
+
+    def most_likely(self) -> Tensor:
+        return self.raw.tanh() * self.real
+
+    def draw(self) -> Tensor:
+        return self.draw_with_entropy()[0]
+
+    def draw_with_entropy(self) -> tuple[Tensor, Tensor]:
+        """The Gaussian's entropy is exact; what tanh takes from it is read off the sample."""
+        u = self.raw + self.log_std.exp() * torch.randn(self.raw.shape).to(self.raw.device)
+        squeeze = 2 * (math.log(2) - u - F.softplus(-2 * u))  # log(1 − tanh²)
+        entropy = self.log_std + math.log(2 * math.pi * math.e) / 2 + squeeze
+        return u.tanh() * self.real, (entropy * self.real).sum((-2, -1))
+
+    def largest_entropy(self, share: float) -> Tensor:
+        """The entropy of uniform play over that share of each head's range."""
+        return math.log(2 * share) * self.real.sum((-2, -1))
+
+    def log_prob(self, action: Tensor) -> Tensor:
+        """Up to terms that do not depend on this distribution."""
+        z = (action.clamp(-0.9999, 0.9999).atanh() - self.raw) / self.log_std.exp()
+        return ((-(z**2) / 2 - self.log_std) * self.real).sum((-2, -1))
+
+    def match(self, action: Tensor) -> Tensor:
+        """1 less the mean miss, as a share of the range."""
+        miss = ((self.most_likely() - action).abs() * self.real).sum((-2, -1))
+        return 1 - miss / (2 * self.real.sum((-2, -1)))
+
+    def variety(self) -> Tensor:
+        return self.raw.new_zeros(())
+
+
+def one_hot(scores: Tensor) -> Tensor:
+    return torch.zeros_like(scores).scatter_(-1, scores.max(-1, keepdim=True).indices, 1.0)
+
+
+def log_softmax(logits: Tensor) -> Tensor:
+    """PyTorch's is several times faster along a first axis than along a short last one."""
+    return logits.movedim(-1, 0).log_softmax(0).movedim(0, -1)
