@@ -7,6 +7,7 @@ from minimarl.errors import TrainingError, UsageError
 
 if TYPE_CHECKING:
     from minimarl.envs.choice import make_env
+    from minimarl.training.lava_protocol import generalisation
     from minimarl.training.plots import plot
     from minimarl.training.run import Run, load
     from minimarl.training.scores import scores
@@ -18,6 +19,7 @@ __all__ = [
     "Run",
     "TrainingError",
     "UsageError",
+    "generalisation",
     "load",
     "make_env",
     "plot",
@@ -37,6 +39,7 @@ HOMES = {
     "sweep": "training.sweep",
     "plot": "training.plots",
     "scores": "training.scores",
+    "generalisation": "training.lava_protocol",
 }
 
 

@@ -3,6 +3,7 @@
 import argparse
 import sys
 from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +28,7 @@ SWEEP_HELP = """usage: minimarl sweep ALGORITHM[,...] GAME[,...] [--setting valu
   --seeds 0 1 2         the seeds (0 1 2)
   --grid lr=1e-3,3e-3 . values to sweep, for any number of settings
   --workers N           processes (one for each core)
+  --scheduler ADDRESS   train on a Dask cluster instead
 
 Other flags are those of `minimarl train`. Running a sweep again does only what is missing.
 """
@@ -92,7 +94,14 @@ def sweep(words: Sequence[str]) -> None:
     if isinstance(grid := settings.get("grid"), dict):
         settings["grid"] = {name: listed(values) for name, values in grid.items()}
     settings["seeds"] = listed(settings.get("seeds", "0,1,2"))
-    runs = minimarl.sweep(algorithms.split(","), games.split(","), **settings)
+    with ExitStack() as stack:
+        if (address := settings.pop("scheduler", None)) is not None:
+            from minimarl.training.remote import dask_executor
+
+            if not isinstance(address, str):
+                raise UsageError("--scheduler needs one address, such as tcp://127.0.0.1:8786.")
+            settings["executor"] = stack.enter_context(dask_executor(address))
+        runs = minimarl.sweep(algorithms.split(","), games.split(","), **settings)
     if runs:
         print(minimarl.scores(runs))
     if runs.failures:
@@ -145,7 +154,8 @@ def export(args: argparse.Namespace) -> None:
     from minimarl.training.export import export
 
     path = export(args.algorithm, args.output, game=args.game, overwrite=args.force)
-    print(f"Wrote {path}. Try: python {path} {args.game or 'CartPole-v1'} --steps 20000")
+    game = {None: "CartPole-v1", "atari": "atari/pong-v3"}.get(args.game, args.game)
+    print(f"Wrote {path}. Try: python {path} {game} --steps 20000")
 
 
 def make_parser() -> argparse.ArgumentParser:
@@ -193,7 +203,7 @@ def make_parser() -> argparse.ArgumentParser:
     exporting = command("export", export, "write an algorithm as one file that needs no minimarl")
     exporting.add_argument("algorithm", help="a name, or your own file.py")
     exporting.add_argument("-o", "--output", required=True, help="the file to write")
-    exporting.add_argument("--game", help="a built-in game to include")
+    exporting.add_argument("--game", help="a built-in game to include, or atari for its pipeline")
     exporting.add_argument("--force", action="store_true", help="replace the file if it exists")
     return parser
 

@@ -2,6 +2,7 @@
 
 import ast
 import inspect
+import tempfile
 import textwrap
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
@@ -38,6 +39,11 @@ class Lesson:
 
     def __getitem__(self, name: str) -> Any:
         return getattr(self, name)
+
+    def folder(self, name: str) -> Path:
+        """A new folder under `out`, so that lessons that run at once never share a sweep."""
+        self.out.mkdir(parents=True, exist_ok=True)
+        return self.out / Path(tempfile.mkdtemp(prefix=f"{name}-", dir=self.out)).name
 
     def check(self, holds: Any, claim: str) -> None:
         """Assert a claim about training. It stands aside for other seeds and run lengths."""

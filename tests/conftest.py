@@ -1,15 +1,15 @@
-import os
 import signal
 import sys
 import uuid
 
+import matplotlib
 import pytest
 from hypothesis import settings
 
 import minimarl
 from minimarl.training.progress import Progress
 
-os.environ["MPLBACKEND"] = "agg"
+matplotlib.use("agg")  # not by the environment, which the lessons' kernels would inherit
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
 

@@ -154,19 +154,19 @@ class LockedRoom(Tiny):
 
     HALL, ROOM, OUT = range(3)
 
-    def __init__(self, in_observation=False):
+    def __init__(self, in_observation=False, agents="ab"):
         both = spaces.Dict(observation=THREE, action_mask=spaces.MultiBinary(2))
         super().__init__(
-            dict.fromkeys("ab", both if in_observation else THREE),
-            dict.fromkeys("ab", spaces.Discrete(2)),
+            dict.fromkeys(agents, both if in_observation else THREE),
+            dict.fromkeys(agents, spaces.Discrete(2)),
         )
         self.in_observation = in_observation
 
     def begin(self):
-        self.place = {agent: int(self.rng.integers(2)) for agent in "ab"}
+        self.place = {agent: int(self.rng.integers(2)) for agent in self.seen}
 
     def present(self):
-        return [agent for agent in "ab" if self.place[agent] != self.OUT]
+        return [agent for agent in self.seen if self.place[agent] != self.OUT]
 
     def mask(self, agent):
         here = self.place[agent] != self.OUT
@@ -196,15 +196,16 @@ class LockedRoom(Tiny):
 class Pension(Tiny):
     """Costs the team 2 to join, then pays it 1 for ever; only its time limit ever ends it."""
 
-    def __init__(self, limit=4):
-        super().__init__(*[dict.fromkeys("ab", spaces.Discrete(2))] * 2)
+    def __init__(self, limit=4, agents="ab"):
+        super().__init__(*[dict.fromkeys(agents, spaces.Discrete(2))] * 2)
         self.limit = limit
 
     def observe(self, agent):
         return min(self.time, 1)
 
     def outcome(self, actions):
-        return dict.fromkeys("ab", -1 if self.time == 1 else 0.5), self.time == self.limit
+        share = (-2 if self.time == 1 else 1) / len(actions)
+        return dict.fromkeys(actions, share), self.time == self.limit
 
 
 class Duel(Echo):

@@ -96,7 +96,7 @@ def test_only_a_centralised_critic_sees_the_others(name, sees_others):
 
 @pytest.mark.parametrize("name", ["maddpg", "masac-om", "aorpo"])
 def test_a_policy_acts_on_its_own_observation_alone(name):
-    learner, _ = trained(name)
+    learner, _ = trained(name, linear_critic=False)
     view = GameChoice("spread").batch(64, 0).reset(np.ones(64, bool))
     other = view.obs * np.float32([[1], [-3], [-3]])
     before, after = (
@@ -136,6 +136,14 @@ def test_the_temperature_steers_the_entropy_to_its_target(share):
     assert np.mean([report["entropy"] for report in reports[-100:]]) == pytest.approx(
         share * math.log(3), abs=0.1
     )
+
+
+def test_the_soft_policy_is_the_softmax_of_its_values():
+    """Defection pays 1 or 2 more, so a chance p of cooperating has log-odds −1 − p."""
+    steady = {"alpha": 1, "alpha_lr": 0, "reward_unit": 1, "variety": 0, "steps": 9600}
+    learner, _ = trained("masac", "prisoners-dilemma", 300, **steady)
+    policy = learner.policy(learner.scale(torch.ones(2, 1)), torch.tensor(True))
+    assert policy.log_p.exp()[:, 0, 0].tolist() == pytest.approx([0.227] * 2, abs=0.05)
 
 
 def test_match_rates_are_chance_for_a_random_opponent_and_high_for_a_sure_one():
@@ -199,8 +207,8 @@ def test_rollouts_stop_where_the_game_would():
     start = learner.real(300)
     imagined = learner.imagine(start)
     lengths = imagined.valid.sum(0)
-    assert (lengths == 1 + start.obs[0, :, :, 0, 0]).float().mean() > 0.95  # 2 from the first state
-    assert imagined.terminated[imagined.valid].float().mean() > 0.6
+    assert (lengths == 2).float().mean() > 0.95  # every piece begins at the first state
+    assert imagined.terminated[1].float().mean() > 0.95
 
 
 def test_the_rollout_length_and_the_real_share_follow_their_schedules():

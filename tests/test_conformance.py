@@ -19,12 +19,15 @@ from minimarl.parts.optimisation import Clock, Optimiser
 from minimarl.training.algorithm import AlgorithmChoice
 
 REFUSES = {  # by file: each kind of game that it cannot play, and a method that its message names
+    "dqn": {"box": "sac", "leaving": "iql", "unequal": "iql", "opposed": "iql"},
     "iql": {"box": "maddpg"},
     "vdn": {"box": "maddpg", "opposed": "iql"},
     "qmix": {"box": "maddpg", "opposed": "iql"},
-    "maddpg": {"images": "iql"},
-    "masac": {"images": "iql"},
-    "aorpo": {"images": "iql", "masks": "masac", "leaving": "masac"},
+    "rainbow": {"box": "maddpg", "unequal": "iql"},
+    "maddpg": {"images": "mappo"},
+    "masac": {"images": "mappo"},
+    "mappo": {},
+    "aorpo": {"images": "mappo", "masks": "masac", "leaving": "masac"},
 }
 LEARNERS = [name for name in ALGORITHMS if name != "random"]
 every_learner = pytest.mark.parametrize("name", LEARNERS)
@@ -35,6 +38,10 @@ def train(name, game, steps=8000, **settings):
     config = AlgorithmChoice(name).source["Config"]()
     often = {"steps_per_update": 16} if hasattr(config, "steps_per_update") else {}
     return minimarl.train(name, game, steps=steps, evaluations=1, quiet=True, **often | settings)
+
+
+def agents(name):
+    return "a" if name == "dqn" else "ab"
 
 
 def refuses(name, kind, game):
@@ -52,9 +59,18 @@ def variants(name, switch):
 
 
 def team_value(run, observation):
-    """What a run expects when both agents see this, in the game's own units."""
-    obs, learner = np.float32([[observation] * 2]), getattr(run.learner, "agents", run.learner)
-    if hasattr(learner, "critic"):
+    """What a run expects when all its agents see this, in the game's own units."""
+    obs = np.float32([[observation] * len(run.spec.agents)])
+    learner = getattr(run.learner, "agents", run.learner)
+    if hasattr(learner, "actor"):
+        legal = torch.ones(1, 1, 2, 1, 2)
+        values, _ = learner.critic(torch.tensor(obs)[None], legal, torch.zeros(1, 2, 0))
+        return learner.scale.restore(values).sum().item()
+    if hasattr(learner, "chances"):
+        values = (learner.chances(obs, None)[0] @ learner.atoms).amax(-1)
+    elif hasattr(learner, "values"):
+        values = learner.values(obs).amax(-1)
+    elif hasattr(learner, "critic"):
         seen = learner.scale(torch.tensor(obs))[None, :, None].expand(1, 1, 2, 2, -1)
         action = torch.tensor([1.0, 0]).expand(1, 1, 2, 2, 1, 2)
         values = learner.critic(seen, action, torch.ones(1, 1, 2, 2)).mean(-1)
@@ -70,7 +86,7 @@ def team_value(run, observation):
 
 @every_learner
 def test_a_time_limit_bootstraps_from_the_last_observation(name):
-    run = train(name, games.Pension, steps=20_000, gamma=0.9)
+    run = train(name, partial(games.Pension, 4, agents(name)), steps=20_000, gamma=0.9)
     assert team_value(run, [0, 1]) == pytest.approx(10, abs=0.4)
     assert team_value(run, [1, 0]) == pytest.approx(-2 + 0.9 * 10, abs=0.4)
 
@@ -78,7 +94,7 @@ def test_a_time_limit_bootstraps_from_the_last_observation(name):
 @every_learner
 @pytest.mark.parametrize("in_observation", [False, True])
 def test_masks_hold_when_exploring_when_evaluating_and_inside_targets(name, in_observation):
-    if not refuses(name, "masks", game := partial(games.LockedRoom, in_observation)):
+    if not refuses(name, "masks", game := partial(games.LockedRoom, in_observation, agents(name))):
         run = train(name, game)
         assert set(run.evaluate(50).returns.ravel()) == {1, 10}
         assert np.isfinite(run.history["loss"]).all()
@@ -94,15 +110,17 @@ def test_agents_that_leave_early_or_join_late(name):
 
 @every_learner
 def test_unequal_agents_and_several_heads(name):
-    for settings in variants(name, "share"):
-        assert train(name, games.unequal, **settings).score == 8
+    if not refuses(name, "unequal", games.unequal):
+        for settings in variants(name, "share"):
+            assert train(name, games.unequal, **settings).score == 8
 
 
 @every_learner
 def test_images(name):
-    game = partial(games.Echo, spaces.Box(0, 255, (12, 12, 3), np.uint8), games.picture)
+    screen = spaces.Box(0, 255, (12, 12, 3), np.uint8)
+    game = partial(games.Echo, screen, games.picture, agents=agents(name))
     if not refuses(name, "images", game):
-        assert train(name, game, 4000).score == 8
+        assert train(name, game, 4000).score == 4 * len(agents(name))
 
 
 @every_learner
@@ -125,22 +143,21 @@ def test_opposed_rewards(name):
 def test_an_exported_file_needs_no_minimarl_and_gives_the_same_weights(name, tmp_path):
     subprocess.run([sys.executable, "-m", "minimarl", "export", name, "-o", "mine.py"], check=True)
     (tmp_path / "minimarl.py").write_text("raise ImportError('minimarl is not installed here')")
-    command = [sys.executable, "mine.py", "mpe/simple_spread-v4", "--steps", "1.2e3", "--seed", "3"]
+    game = "CartPole-v1" if name == "dqn" else "mpe/simple_spread-v4"
+    command = [sys.executable, "mine.py", game, "--steps", "1.2e3", "--seed", "3"]
     done = subprocess.run(
         [*command, "--save", "weights.pt"], check=True, capture_output=True, text=True
     )
-    assert done.stdout.count("return -") == 10
-    run = minimarl.train(
-        name, "mpe/simple_spread-v4", steps=1200, seed=3, evaluations=1, score_episodes=1
-    )
+    assert done.stdout.count(": return ") == 10
+    run = minimarl.train(name, game, steps=1200, seed=3, evaluations=1, score_episodes=1)
     torch.testing.assert_close(torch.load("weights.pt"), run.weights, rtol=0, atol=0)
 
 
 @every_learner
 def test_resuming_takes_up_weights_optimisers_and_schedules(name, interrupted):
-    path = interrupted(
-        name, "predator-prey", at=1280, steps=2560, evaluations=4, warmup=300, eval_episodes=2
-    )
+    game, on_policy = "CartPole-v1" if name == "dqn" else "predator-prey", "ppo" in name
+    sooner = {"round_length": 10, "epochs": 1, "minibatches": 1} if on_policy else {"warmup": 300}
+    path = interrupted(name, game, at=1280, steps=2560, evaluations=4, eval_episodes=2, **sooner)
     saved, run = minimarl.load(path), minimarl.resume(path)
     torch.testing.assert_close(
         saved.learner.state_dict(), saved.checkpoint["learner"], rtol=0, atol=0

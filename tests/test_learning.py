@@ -4,6 +4,7 @@ import games
 import pytest
 
 import minimarl
+from minimarl.training.lava_protocol import routes
 
 pytestmark = pytest.mark.slow
 
@@ -26,7 +27,7 @@ def test_spread_is_far_above_random_play_after_a_short_run(algorithm):
     assert score(algorithm, "spread", steps=640_000) > -50
 
 
-@pytest.mark.parametrize("algorithm", ["iql", "vdn", "qmix"])
+@pytest.mark.parametrize("algorithm", ["iql", "vdn", "qmix", "mappo"])
 def test_only_a_recurrent_agent_recalls_a_cue(algorithm):
     assert score(algorithm, games.Recall, steps=16_000, recurrent=True) == 2
     assert score(algorithm, games.Recall, steps=16_000) < 1
@@ -68,3 +69,18 @@ def test_independent_actor_critics_rise_well_above_random_play(algorithm, contin
 @pytest.mark.parametrize("algorithm", ["aordpg", "aorpo"])
 def test_imagined_steps_alone_are_enough_to_learn_from(algorithm):
     assert score(algorithm, games.Echo, steps=4000, real_start=0, real_end=0) == 8
+
+
+def test_dqn_learns_shortest_routes_and_exact_values_on_a_few_layouts():
+    run = minimarl.train("dqn", "lava", env_options={"layouts": 4}, steps=100_000, evaluations=1)
+    found = routes(run)
+    assert found.shortest > 0.85
+    assert found.value_error < found.constant_error / 2
+
+
+def test_a_stack_of_frames_lets_rainbow_recall_a_cue():
+    assert score("rainbow", games.Recall, steps=8000, frames=4) == 2
+
+
+def test_mappo_is_far_above_random_play_after_a_short_run():
+    assert score("mappo", "spread", steps=200_000) > -62

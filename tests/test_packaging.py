@@ -36,7 +36,7 @@ def test_an_installed_copy_trains_and_exports(tmp_path):
     assert "Wrote" in run("site/bin/minimarl", "export", "qmix", "-o", "mine.py")
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/runs.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/runs.md", "docs/dqn.md", "docs/rainbow.md"])
 def test_the_python_in_the_docs_runs(page):
     code = "\n".join(re.findall(r"```python\n(.*?)```", (ROOT / page).read_text("utf-8"), re.S))
     exec(re.sub(r"steps=[\d_]+", "steps=2000", code), {})

@@ -92,11 +92,15 @@ def test_every_preset_and_tuned_row_runs(name):
     rows = [{"preset": preset} for preset in source.get("PRESETS", {})]
     for row in [{}, *rows, *source.get("TUNED", {}).values()]:
         short = {"steps": 1100, "evaluations": 1, "score_episodes": 1} | (
-            {"warmup": 500} if row else {}
+            {"warmup": 500} if row and "ppo" not in name else {}
         )
+        if "ppo" in name:
+            short |= {"num_envs": 8}
+        if name in ("dqn", "rainbow"):  # the references update their large networks very often
+            short |= {"steps": 540, "warmup": 500, "num_envs": 16}
         if "aor" in name:  # the reference's ensembles are sized for a GPU
             short |= (
                 {"most_epochs": 1, "epoch_updates": 1, "rollouts": 8, "steps": 540} if row else {}
             )
-        run = minimarl.train(name, "climbing", **row | short)
+        run = minimarl.train(name, "lava" if name == "dqn" else "climbing", **row | short)
         assert name == "random" or np.isfinite(run.history["loss"]).all()

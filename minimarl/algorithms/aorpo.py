@@ -58,18 +58,18 @@ PRESETS: Presets = {
         steps=1_125_000, num_envs=15, steps_per_update=5, window=1, batch_size=1024, warmup=5120,
         buffer_size=1_000_000, gamma=0.95, tau=5e-5, lr=0.01, critic_lr=0.01, lr_decay=0, clip=1,
         normalise=False, penalty=0.001, variety=0, huber=1e6, alpha=1, alpha_lr=0.01,
-        opponent_hidden=(64, 64), opponent_lr=5e-4, opponent_batch=2458,
+        linear_critic=False, opponent_hidden=(64, 64), opponent_lr=5e-4, opponent_batch=2458,
         members=8, model_hidden=(256, 256, 256), model_lr=1e-3, model_batch=4096, most_epochs=51,
         patience=5, refit_every=375, rollouts=2048, imagine_every=20, rollout_length=6,
         rollout_share=0.67,
     ),
 }  # fmt: skip
 TUNED: Presets = {  # defaults for a built-in game, its family, or a switch; later rows win
-    "particles": dict(gamma=0.85),
+    "particles": dict(gamma=0.85, linear_critic=False),
     "speaker-listener": dict(
-        steps=14_000, num_envs=4, steps_per_update=3, reward_unit=1, hidden=(32, 32), tau=0.1,
+        steps=16_000, num_envs=4, steps_per_update=2, reward_unit=1, hidden=(32, 32), tau=0.1,
         lr=4e-3, critic_lr=1e-2, variety=1, penalty=0.002, entropy_start=0.3, alpha_lr=0.01,
-        real_start=0.1, real_end=0.1, refit_every=500,
+        real_start=0.1, real_end=0.1, refit_every=800, batch_size=64,
     ),
     "schedule": dict(
         steps=249_600, num_envs=64, steps_per_update=24, reward_unit=3,

@@ -8,7 +8,8 @@ policy follows the critic's gradient with respect to the agent's own action.
 
 Departures from the paper: in the policy's loss the others act by their present policies, not as in
 the buffer; Gaussian noise; λ-returns; a Huber loss; standardised observations, LayerNorm and scaled
-rewards; learning rates that fall; an early bonus for using every action somewhere (`variety`).
+rewards; learning rates that fall; an early bonus for using every action somewhere (`variety`);
+a critic that is linear in its own agent's discrete action (`linear_critic`).
 """
 
 from dataclasses import dataclass
@@ -62,17 +63,18 @@ PRESETS: Presets = {
         steps=1_125_000, num_envs=15, steps_per_update=100, window=1, batch_size=1024, warmup=5120,
         buffer_size=1_000_000, gamma=0.95, tau=0.001, lr=0.01, critic_lr=0.01, lr_decay=0, clip=1,
         normalise=False, penalty=0.001, variety=0, huber=1e6,
-        opponent_hidden=(64, 64), opponent_lr=5e-4, opponent_batch=2458,
+        linear_critic=False, opponent_hidden=(64, 64), opponent_lr=5e-4, opponent_batch=2458,
     ),
 }  # fmt: skip
 TUNED: Presets = {  # defaults for a built-in game, its family, or a switch; later rows win
     "matrix": dict(steps=40_000),
-    "particles": dict(num_envs=128, steps_per_update=64, gamma=0.85),
+    "particles": dict(num_envs=128, steps_per_update=64, gamma=0.85, linear_critic=False),
     "speaker-listener": dict(steps=200_000, num_envs=64, reward_unit=1, variety=0.3),
     "schedule": dict(steps=500_000, reward_unit=3),
     "spread": dict(
         steps=1_050_000, window=3, batch_size=64, reward_unit=0.33, huber=1, tau=0.1, variety=0,
     ),
+    "spread opponent_models": dict(steps_per_update=96),
 }  # fmt: skip
 
 

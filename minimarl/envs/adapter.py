@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from minimarl.interface import Array, View
 
 class OutsideGame:
     def __init__(self, make: Callable[[], Any], copies: int, seed: int, with_state: bool) -> None:
-        self.envs, self.copies = [make() for _ in range(copies)], copies
+        self.envs, self.copies, self.map = [make() for _ in range(copies)], copies, cast(Any, map)
         self.rng, self.time = np.random.default_rng(seed), np.zeros(copies, int)
         with self.blame(0):
             self.envs[0].reset(seed=1)
@@ -58,7 +58,7 @@ class OutsideGame:
 
     def step(self, action: Array) -> tuple[View, Array, Array, Array]:
         self.view, self.time = View(*map(np.copy, self.view)), self.time + 1
-        outcomes = [self.step_copy(copy, action[copy]) for copy in range(self.copies)]
+        outcomes = self.map(self.step_copy, range(self.copies), action)
         reward, terminated, truncated = map(np.array, zip(*outcomes, strict=True))
         return self.view, reward, terminated, truncated
 

@@ -10,7 +10,7 @@ from minimarl.interface import Array, GameSpec, View
 
 
 class Player(NamedTuple):
-    obs_size: int
+    obs_size: int  # unused in a game with images
     heads: tuple[int, ...]
 
 
@@ -30,10 +30,12 @@ class BatchedGame(ABC):
         *,
         opposed: bool = False,
         continuous: bool = False,
+        image: tuple[int, int, int] | None = None,
     ) -> None:
         agents, self.obs_sizes = len(players), [player.obs_size for player in players.values()]
-        size, heads = max(self.obs_sizes), tuple(player.heads for player in players.values())
-        self.spec = GameSpec(tuple(players), (size,), (agents * size,), heads, continuous, opposed)
+        shape, heads = image or (max(self.obs_sizes),), tuple(p.heads for p in players.values())
+        joined = (agents * shape[0], *shape[1:])
+        self.spec = GameSpec(tuple(players), shape, joined, heads, continuous, opposed)
         self.copies, self.limit, self.rng = copies, limit, np.random.default_rng(seed)
         self.time = np.zeros(copies, int)
         self.alive = np.ones((copies, agents), bool)
@@ -49,7 +51,7 @@ class BatchedGame(ABC):
 
     @abstractmethod
     def observe(self) -> Array:
-        """A new float32 array, [batch, agent, feature], padded with zeros."""
+        """A new array: float32 [batch, agent, feature] padded with zeros, or images of bytes."""
 
     @abstractmethod
     def render(self) -> Array:
@@ -71,7 +73,7 @@ class BatchedGame(ABC):
 
     def view(self) -> View:
         obs = self.observe()
-        return View(obs, obs.reshape(self.copies, -1), self.mask, self.alive)
+        return View(obs, obs.reshape(self.copies, *self.spec.state_shape), self.mask, self.alive)
 
     def close(self) -> None:  # noqa: B027 (arrays need no closing)
         pass

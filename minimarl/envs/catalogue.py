@@ -38,6 +38,8 @@ GAMES = {
     "schedule": Entry(
         "particles:Schedule", "one agent tells two others where to go", -364.7, -54.2, "scripted"
     ),
+    "lava": Entry("lava:Lava", "one agent crosses fields of lava", 0.066, 1),
+    "catch": Entry("catch:Catch", "two paddles on one small screen", -14 / 9, 2),
 }
 
 # Options that change only what agents see, so that the scores above still hold.

@@ -45,10 +45,24 @@ class GameChoice:
             self.options = checked(given, maker.__init__, f"{name} option")
             self.name, self.factory, self.built_in, self.own = name, maker, True, False
         else:
-            from minimarl.envs.outside import find_factory
+            from minimarl.envs.atari import find_any_factory
 
-            self.factory, self.own = find_factory(str(game), GAMES), ":" in str(game)
+            self.factory, self.own = find_any_factory(str(game), GAMES), ":" in str(game)
             self.name = str(game) if self.own else self.factory.args[-1]  # type: ignore[attr-defined]
+
+            if self.atari:
+                self.options = {str(k).lower().replace("-", "_"): v for k, v in given.items()}
+
+    @property
+    def atari(self) -> bool:
+        return not self.own and self.name.startswith("atari/")
+
+    @property
+    def words(self) -> set[str]:
+        """What a row of an algorithm's TUNED may be keyed by."""
+        if self.built_in:
+            return {self.name, GAMES[self.name].family}
+        return {"atari", str(self.options.get("obs_type"))} if self.atari else set()
 
     def batch(self, copies: int, seed: int, render: bool = False, with_state: bool = False) -> Game:
         """Without `with_state`, an outside game's observations stand in for its state()."""
@@ -56,11 +70,13 @@ class GameChoice:
             return self.factory(copies, seed, **self.options)
         from minimarl.envs.adapter import OutsideGame
         from minimarl.envs.outside import open_env
+        from minimarl.envs.threaded import ThreadedGame
 
         options = self.options
         if render and accepts(self.factory, "render_mode"):
             options = options | {"render_mode": "rgb_array"}
-        return OutsideGame(partial(open_env, self.factory, options), copies, seed, with_state)
+        kind = ThreadedGame if self.atari else OutsideGame
+        return kind(partial(open_env, self.factory, options), copies, seed, with_state)
 
     def check_copies_are_apart(self) -> None:
         from minimarl.envs.outside import OneAgent, open_env

@@ -19,6 +19,12 @@ def space_of(heads: tuple[int, ...], continuous: bool) -> spaces.Space[Any]:
     return spaces.Discrete(heads[0]) if len(heads) == 1 else spaces.MultiDiscrete([*heads])
 
 
+def space_like(obs: Array) -> spaces.Box:
+    if obs.dtype == np.uint8:
+        return spaces.Box(0, 255, obs.shape, np.uint8)
+    return spaces.Box(-np.inf, np.inf, obs.shape)
+
+
 class BuiltInEnv(ParallelEnv):
     """One copy of a built-in game."""
 
@@ -28,16 +34,17 @@ class BuiltInEnv(ParallelEnv):
     def __init__(self, name: str, game: BatchedGame) -> None:
         self.game, self.name, spec = game, name, game.spec
         self.possible_agents, self.agents = list(spec.agents), list[str]()
-        self.state_space = spaces.Box(-np.inf, np.inf, (sum(game.obs_sizes),))
-        self.observation_spaces = self.for_all(
-            spaces.Box(-np.inf, np.inf, (size,)) for size in game.obs_sizes
-        )
+        blanks = self.unpadded(game.reset(np.ones(1, bool)).obs)
+        self.state_space = space_like(self.state())
+        self.observation_spaces = self.for_all(map(space_like, blanks))
         self.action_spaces = self.for_all(space_of(heads, spec.continuous) for heads in spec.heads)
 
     def for_all(self, values: Iterable[Any]) -> dict[str, Any]:
         return dict(zip(self.possible_agents, values, strict=True))
 
     def unpadded(self, obs: Array) -> list[Array]:
+        if len(self.game.spec.obs_shape) == 3:
+            return [np.moveaxis(image, 0, -1) for image in obs[0]]  # channels last, as is usual
         return [own[:size] for own, size in zip(obs[0], self.game.obs_sizes, strict=True)]
 
     def __str__(self) -> str:
@@ -83,7 +90,7 @@ class BuiltInEnv(ParallelEnv):
         return outcome
 
     def state(self) -> Array:
-        return np.concatenate(self.unpadded(self.game.observe()))
+        return np.concatenate(self.unpadded(self.game.observe()), -1)
 
     def render(self) -> Array:
         return self.game.render()

@@ -14,9 +14,9 @@ def pick(q: Tensor, action: Tensor) -> Tensor:
     return q.gather(-1, action[..., None]).sum((-2, -1))  # an action's value: the sum over heads
 
 
-def epsilon_greedy(q: Tensor, mask: Array, epsilon: float) -> Array:
+def epsilon_greedy(q: Tensor, mask: Array, epsilon: float | Tensor) -> Array:
     """Each agent tosses its own coin, and with chance ε draws uniformly from its legal actions."""
-    if epsilon > 0:
+    if torch.is_tensor(epsilon) or epsilon > 0:
         q = torch.where(torch.rand(*q.shape[:-2], 1, 1) < epsilon, torch.rand(q.shape), q)
     return greedy(q, torch.from_numpy(mask)).numpy()
 

@@ -9,12 +9,11 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
 
 from minimarl.errors import UsageError
 from minimarl.interface import Array, GameSpec
-from minimarl.parts.distributions import Choices, Dials
+from minimarl.parts.distributions import Choices, Dials, ExactChoices, as_vectors, real_heads
 from minimarl.parts.replay import Batch
 from minimarl.parts.scaling import Standardise
 from minimarl.parts.stacked import StackedMLP
@@ -26,6 +25,7 @@ class ActorCriticSettings(Settings):
     hidden: Sizes = setting((64, 64), "widths of the hidden layers")
     normalise: bool = setting(True, "use LayerNorm")
     centralised: bool = setting(True, "each critic sees every agent's observation and action")
+    linear_critic: bool = setting(True, "it has an output for each of its agent's discrete choices")
     team_reward: bool = setting(False, "pay every agent the sum of all rewards, not its own")
     opponent_models: bool = setting(False, "predict the others' actions; never read their policies")
     opponent_hidden: Sizes = setting((64,), "widths of those models' hidden layers")
@@ -42,11 +42,6 @@ class Experience(NamedTuple):
     reward: Tensor  # [time, batch, i]
     terminated: Tensor  # [time, batch, i]
     valid: Tensor  # [time, batch, i], true where i really acted
-
-
-def as_vectors(action: Tensor, choices: int) -> Tensor:
-    """From a game's actions [..., head] to a critic's [..., head, choice]."""
-    return action[..., None] if action.is_floating_point() else F.one_hot(action, choices).float()
 
 
 def experience(batch: Batch, team_reward: bool) -> Experience:
@@ -101,36 +96,39 @@ class Policies(nn.Module):
         hidden: Sequence[int],
         normalise: bool,
         noise: float | None = None,
+        exact: bool = False,
     ) -> None:
         super().__init__()
         if len(game.obs_shape) > 1:
-            raise UsageError("The actor-critics take vectors, and this game has images. Use iql.")
+            raise UsageError("This method takes vectors, and the game has images. Use mappo.")
         _, self.heads, choices = game.mask_shape
-        self.continuous, self.noise = game.continuous, noise
-        counts = torch.tensor([len(game.heads[player]) for player in players])
-        self.real = (torch.arange(self.heads) < counts[:, None])[..., None]
+        self.continuous, self.noise, self.exact = game.continuous, noise, exact
+        self.real = real_heads(game.heads)[list(players)]
         outputs = self.heads * (2 if game.continuous else choices)
         self.networks = StackedMLP(len(players), [game.obs_shape[0], *hidden, outputs], normalise)
 
     def forward(self, obs: Tensor, mask: Tensor) -> Choices | Dials:
         output = self.networks(obs).unflatten(-1, (self.heads, -1))
         if not self.continuous:
-            return Choices(output, mask)
-        mean, spread = output.split(1, -1)
+            return (ExactChoices if self.exact else Choices)(output, mask)
         if self.noise is None:
-            return Dials(mean, 2.5 * (spread + 0.7).tanh() - 2, self.real)  # std from 0.01 to 1.6
+            return Dials.learned(output, self.real)
+        mean = output[..., :1]
         return Dials(mean, torch.full_like(mean, self.noise).log(), self.real)
 
     @torch.no_grad()
     def act(self, scale: Standardise, obs: Array, mask: Array, explore: bool) -> Array:
         seen, legal = (torch.as_tensor(x, device=self.real.device) for x in (obs, mask))
         policy = self(scale(seen), legal)
-        action = policy.draw() if explore else policy.most_likely()
-        return (action[..., 0] if self.continuous else action.max(-1).indices).cpu().numpy()
+        return policy.as_played(policy.draw() if explore else policy.most_likely())
 
 
 class Critics(nn.Module):
-    """Q_i of i's picture of everyone, or of itself alone. With `twins`, several for each agent."""
+    """Q_i of i's picture of everyone, or of itself alone. With `twins`, several for each agent.
+
+    A network is trained only at one-hot actions, so its slope between them is a guess, and can
+    point the wrong way. `linear_critic` makes Q_i linear in i's own action, and the slope exact.
+    """
 
     def __init__(self, game: GameSpec, config: ActorCriticSettings, twins: int = 1) -> None:
         super().__init__()
@@ -139,11 +137,19 @@ class Critics(nn.Module):
         agents, heads, choices = game.mask_shape
         self.centralised, self.twins = config.centralised, twins
         inputs = (game.obs_shape[0] + heads * choices) * (agents if config.centralised else 1)
-        self.networks = StackedMLP(agents * twins, [inputs, *config.hidden, 1], config.normalise)
+        self.linear = config.linear_critic and not game.continuous
+        outputs = 1 + heads * choices * self.linear
+        self.networks = StackedMLP(
+            agents * twins, [inputs, *config.hidden, outputs], config.normalise
+        )
 
     def forward(self, obs: Tensor, action: Tensor, alive: Tensor) -> Tensor:
         """[time, batch, i, twin]"""
-        seen = torch.cat([obs, action.flatten(-2)], -1) * alive[..., None]
+        given = joint_action(torch.zeros_like(own(action)), action) if self.linear else action
+        seen = torch.cat([obs, given.flatten(-2)], -1) * alive[..., None]
         x = seen.flatten(-2) if self.centralised else own(seen)
         x = x.repeat_interleave(self.twins, 2) if self.twins > 1 else x
-        return self.networks(x).view(*alive.shape[:3], self.twins)
+        q = self.networks(x).view(*alive.shape[:3], self.twins, -1)
+        if self.linear:
+            return q[..., 0] + (q[..., 1:] * own(action).flatten(-2)[:, :, :, None]).sum(-1)
+        return q[..., 0]

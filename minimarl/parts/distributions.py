@@ -5,10 +5,14 @@ head if continuous.
 """
 
 import math
+from collections.abc import Sequence
+from functools import cached_property
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
+
+from minimarl.interface import Array
 
 ILLEGAL = -1e4  # a logit whose chance is exactly 0, and whose products stay finite
 
@@ -19,6 +23,10 @@ class Choices:
     def __init__(self, logits: Tensor, mask: Tensor) -> None:
         self.raw, self.mask = logits, mask
         self.logits = torch.where(mask, logits, ILLEGAL)
+
+    @cached_property
+    def log_p(self) -> Tensor:
+        return log_softmax(self.logits)
 
     def most_likely(self) -> Tensor:
         return one_hot(self.logits)
@@ -32,17 +40,22 @@ class Choices:
         soft = log_softmax(noisy).exp()
         return one_hot(noisy) + (soft - soft.detach())
 
+    def as_played(self, action: Tensor) -> Array:
+        return action.max(-1).indices.cpu().numpy()
+
+    def entropy(self) -> Tensor:
+        """Exact, and summed over heads."""
+        return -(self.log_p.exp() * self.log_p).sum((-2, -1))
+
     def draw_with_entropy(self) -> tuple[Tensor, Tensor]:
-        """The entropy is exact, and summed over heads."""
-        log_p = log_softmax(self.logits)
-        return self.draw(), -(log_p.exp() * log_p).sum((-2, -1))
+        return self.draw(), self.entropy()
 
     def largest_entropy(self, share: float) -> Tensor:
         """That share of the entropy of uniform play over the legal choices."""
         return share * self.mask.sum(-1).clamp(min=1).log().sum(-1)
 
     def log_prob(self, action: Tensor) -> Tensor:
-        return (log_softmax(self.logits) * action).sum((-2, -1))
+        return (self.log_p * action).sum((-2, -1))
 
     def match(self, action: Tensor) -> Tensor:
         """Whether the likeliest choice was the one made; a head counts by its size squared."""
@@ -52,8 +65,16 @@ class Choices:
 
     def variety(self) -> Tensor:
         """The entropy of each agent's mean distribution over [time, batch]."""
-        mean = log_softmax(self.logits).exp().mean((0, 1))
+        mean = self.log_p.exp().mean((0, 1))
         return -(mean * (mean + 1e-8).log()).sum((-2, -1))
+
+
+class ExactChoices(Choices):
+    """For a critic that is linear in the action, the chances' own gradient has no bias at all."""
+
+    def draw(self) -> Tensor:
+        chances = self.log_p.exp()
+        return super().draw().detach() + (chances - chances.detach())
 
 
 class Dials:
@@ -62,8 +83,20 @@ class Dials:
     def __init__(self, mean: Tensor, log_std: Tensor, real: Tensor) -> None:
         self.raw, self.log_std, self.real = mean, log_std, real  # real: false on padding
 
+    @classmethod
+    def learned(cls, output: Tensor, real: Tensor) -> "Dials":
+        """From a network's two numbers for each head. The std lies between 0.01 and 1.6."""
+        mean, spread = output.split(1, -1)
+        return cls(mean, 2.5 * (spread + 0.7).tanh() - 2, real)
+
     def most_likely(self) -> Tensor:
         return self.raw.tanh() * self.real
+
+    def as_played(self, action: Tensor) -> Array:
+        return action[..., 0].cpu().numpy()
+
+    def entropy(self) -> Tensor:
+        return self.draw_with_entropy()[1]
 
     def draw(self) -> Tensor:
         return self.draw_with_entropy()[0]
@@ -91,6 +124,17 @@ class Dials:
 
     def variety(self) -> Tensor:
         return self.raw.new_zeros(())
+
+
+def real_heads(heads: Sequence[Sequence[int]]) -> Tensor:
+    """[agent, head, 1], false where an agent's heads are padded."""
+    counts = torch.tensor([len(own) for own in heads])
+    return (torch.arange(int(counts.max())) < counts[:, None])[..., None]
+
+
+def as_vectors(action: Tensor, choices: int) -> Tensor:
+    """From a game's actions [..., head] to a critic's [..., head, choice]."""
+    return action[..., None] if action.is_floating_point() else F.one_hot(action, choices).float()
 
 
 def one_hot(scores: Tensor) -> Tensor:

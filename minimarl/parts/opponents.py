@@ -6,7 +6,8 @@ from torch import Tensor, nn
 
 from minimarl.errors import UsageError
 from minimarl.interface import GameSpec, Transition
-from minimarl.parts.actor_critic import ActorCriticSettings, Policies, as_vectors
+from minimarl.parts.actor_critic import ActorCriticSettings, Policies
+from minimarl.parts.distributions import as_vectors
 from minimarl.parts.optimisation import Optimiser
 from minimarl.parts.replay import Replay
 from minimarl.parts.returns import masked_mean

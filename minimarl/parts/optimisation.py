@@ -16,20 +16,22 @@ from torch.optim.adam import adam
 class Optimiser(nn.Module):
     """Adam with a clipped gradient. torch.optim.Adam would spend a second importing a compiler."""
 
-    def __init__(self, weights: Iterable[Tensor], clip: float | None) -> None:
+    def __init__(self, weights: Iterable[Tensor], clip: float | None, eps: float = 1e-8) -> None:
         super().__init__()
-        self.weights, self.clip = list(weights), clip or torch.inf
+        self.weights, self.clip, self.eps = list(weights), clip or torch.inf, eps
         self.means, self.squares = ([torch.zeros_like(w) for w in self.weights] for _ in range(2))
         self.counts = [w.new_zeros(()) for w in self.weights]
 
     def minimise(self, loss: Tensor, lr: float) -> None:
         found = torch.autograd.grad(loss, self.weights, materialize_grads=True)
-        grads = [grad.contiguous() for grad in found]  # the fused kernel ignores strides
+        with torch.no_grad():  # the fused kernel ignores strides
+            self.apply_gradients([grad.contiguous() for grad in found], lr)
+
+    def apply_gradients(self, grads: list[Tensor], lr: float) -> None:
         excess = (torch.cat([grad.view(-1) for grad in grads]).norm() / self.clip).clamp(min=1)
-        with torch.no_grad():
-            adam(self.weights, grads, self.means, self.squares, [], self.counts, fused=True,
-                 grad_scale=excess, lr=lr, beta1=0.9, beta2=0.99, eps=1e-8, weight_decay=0,
-                 amsgrad=False, maximize=False)  # fmt: skip
+        adam(self.weights, grads, self.means, self.squares, [], self.counts, fused=True,
+             grad_scale=excess, lr=lr, beta1=0.9, beta2=0.99, eps=self.eps, weight_decay=0,
+             amsgrad=False, maximize=False)  # fmt: skip
 
     def get_extra_state(self) -> list[Tensor]:
         return self.means + self.squares + self.counts
@@ -42,8 +44,8 @@ class Optimiser(nn.Module):
 class Target(nn.Module):  # a copy of a network that lags behind it
     def __init__(self, online: nn.Module) -> None:
         super().__init__()
-        self.network = copy.deepcopy(online).requires_grad_(False)
-        self.own, self.ahead = self.network.state_dict(), online.state_dict()
+        self.network, self.ahead = copy.deepcopy(online).requires_grad_(False), online.state_dict()
+        self.own = {k: v for k, v in self.network.state_dict().items() if v.is_floating_point()}
 
     def forward(self, *inputs: Tensor) -> Any:
         return self.network(*inputs)

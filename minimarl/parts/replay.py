@@ -28,6 +28,11 @@ class Batch(NamedTuple):
     state: Tensor = torch.empty(0)  # [time + 1, batch, *state_shape], if the buffer keeps it
 
 
+def check_memory(needed: int) -> None:
+    if needed > (total := psutil.virtual_memory().total):
+        raise UsageError(f"This buffer_size needs {needed / 1e9:,.1f} GB, of {total / 1e9:.1f} GB.")
+
+
 class Replay:
     """Cuts each episode into pieces of up to `window` steps, and keeps the newest pieces."""
 
@@ -41,9 +46,7 @@ class Replay:
         rows = {name: getattr(step, name)[0] for name in (*self.viewed, *PLAYED)}
         times = {name: self.window + (name in self.viewed) for name in rows} | {"memory": 1}
         rows["memory"] = np.zeros((step.alive.shape[1], self.memory_size), np.float32)
-        needed = slots * sum(times[name] * row.nbytes for name, row in rows.items()) / 1e9
-        if needed > (total := psutil.virtual_memory().total / 1e9):
-            raise UsageError(f"This buffer_size needs {needed:,.1f} GB; there is {total:.1f} GB.")
+        check_memory(slots * sum(times[name] * row.nbytes for name, row in rows.items()))
         arrays = {k: np.zeros((times[k], slots, *row.shape), row.dtype) for k, row in rows.items()}
         return arrays, np.zeros(slots, int)
 

@@ -16,7 +16,7 @@ class Standardise(nn.Module):
         self.count = nn.Buffer(torch.zeros(agents, *[1] * len(shape)))
         self.mean, self.variance = nn.Buffer(torch.zeros(size)), nn.Buffer(torch.ones(size))
 
-    def observe(self, values: Array, present: Array) -> None:
+    def observe(self, values: Array | Tensor, present: Array | Tensor) -> None:
         x = torch.as_tensor(values, device=self.mean.device).float()
         weight = torch.as_tensor(present, device=x.device).view(-1, *self.count.shape)
         weight = weight / self.count.add_(weight.sum(0)).clamp(min=1) / x[0, 0, 0].numel()

@@ -8,7 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from minimarl.interface import Array, GameSpec
-from minimarl.parts.actor_critic import as_vectors
+from minimarl.parts.distributions import as_vectors
 from minimarl.parts.optimisation import Optimiser
 from minimarl.parts.replay import Replay
 from minimarl.parts.stacked import StackedMLP

@@ -14,13 +14,14 @@ from minimarl.settings import checked, configure, describe, literal, parse_flags
 from minimarl.training.loop import CURVE, TRAINING, build, episode_returns, learn, seed_for, seeded
 
 
-def train_bare(name: str, kind: Any, games: dict[str, Any], game_name: str, given: Any) -> None:
+def train_bare(name: str, kind: Any, games: Any, find: Any, game_name: str, given: Any) -> None:
     options, save = literal(given.pop("env_options", {})), given.pop("save", None)
-    maker, *words = games.get(game_name.lower(), [None])  # a class, and the words of its tuning
+    outside = None, game_name.lower().split("/")[0], options.get("obs_type")
+    maker, *words = games.get(game_name.lower(), outside)  # a class, and the words of its tuning
     if maker:
         make = partial(maker, **checked(options, maker.__init__, "option"))
     else:
-        one = partial(open_env, find_factory(game_name, games), options)
+        one = partial(open_env, find(game_name, games), options)
         make = partial(OutsideGame, one, with_state=getattr(kind, "needs_state", False))
     config = configure(kind.__init__.__globals__, {name, *words}, given)
     rounds, seed = -(-config.steps // config.num_envs), seed_for(config.seed, TRAINING, 0)
@@ -38,11 +39,11 @@ def train_bare(name: str, kind: Any, games: dict[str, Any], game_name: str, give
         torch.save(learner.state_dict(), save)
 
 
-def main(name: str, kind: Any, games: dict[str, Any]) -> None:
+def main(name: str, kind: Any, games: dict[str, Any], find: Any = find_factory) -> None:
     if len(sys.argv) < 2 or {"-h", "--help"} & set(sys.argv):
         print(f"usage: {sys.argv[0]} GAME [--env-options A=1 ...] [--save FILE] [--setting value]")
         return print(describe(kind.__init__.__globals__["Config"]))
     try:
-        train_bare(name, kind, games, sys.argv[1], parse_flags(sys.argv[2:]))
+        train_bare(name, kind, games, find, sys.argv[1], parse_flags(sys.argv[2:]))
     except (UsageError, TrainingError) as error:
         sys.exit(str(error))

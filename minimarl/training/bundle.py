@@ -32,6 +32,10 @@ def is_main_block(node: ast.AST) -> bool:
     return isinstance(node, ast.If) and "__name__" in ast.unparse(node.test)
 
 
+def is_protocol(node: ast.ClassDef) -> bool:
+    return "Protocol" in map(ast.unparse, node.bases)
+
+
 class Source:
     """A file as imports and pieces. With `whole`, classes are not taken apart."""
 
@@ -50,6 +54,9 @@ class Source:
             start, end = end, node.end_lineno or end
             if isinstance(node, ast.Import | ast.ImportFrom):
                 self.note_import(node)
+            elif isinstance(node, ast.ClassDef) and not whole and is_protocol(node):
+                self.imports["Any"] = "from typing import", "Any"  # only a type checker needs more
+                self.pieces.append(Piece([f"{node.name} = Any"], [ast.Name("Any")], {node.name}))
             elif isinstance(node, ast.ClassDef) and not whole:
                 self.pieces.append(self.take_apart(node, start))
             elif not (node is tree.body[0] and self.doc) and not is_main_block(node):
@@ -61,8 +68,6 @@ class Source:
         for member in node.body:
             start, end = end, member.end_lineno or end
             if isinstance(member, ast.FunctionDef):
-                if "Protocol" in map(ast.unparse, node.bases):
-                    continue  # only a type checker reads these
                 head.methods.append(Piece(self.lines[start:end], [member], {member.name}))
             else:
                 head.lines += self.lines[start:end]

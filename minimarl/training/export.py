@@ -82,8 +82,11 @@ def join(algorithm: str, game: str | None = None) -> str:
         Source(Path(inspect.getfile(choice.learner)), whole=True),
         {"minimarl.training.bare": "main"},
     )
-    if game is not None:
-        game = match("built-in game", game, GAMES)
+    game = None if game is None else match("built-in game", game, [*GAMES, "atari"])
+    atari = game == "atari" or (game is None and "atari" in choice.source.get("TUNED", {}))
+    if atari:
+        roots["minimarl.envs.atari"] = "find_any_factory"
+    elif game is not None:
         module, kind = GAMES[game].where.split(":")
         roots[f"minimarl.envs.{module}"], games = kind, f'"{game}": ({kind}, "{game}", "{module}")'
     words = {name: {name, entry.family} for name, entry in GAMES.items()}
@@ -106,14 +109,16 @@ def join(algorithm: str, game: str | None = None) -> str:
 
     imports, kind = import_lines(list(bundle.imports.values())), choice.learner.__name__
     needs = sorted(set(map(package_of, imports)) - sys.stdlib_module_names)
+    needs += ["multi-agent-ale-py", "ale-py", "supersuit", "pygame-ce"] * atari
     title = f"{kind} from minimarl {__version__} (MIT licence). It comes last, under THE ALGORITHM."
+    finder = ", find_any_factory" * atari
     sections = [
         f'"""{title}\nNeeds: pip install {" ".join(needs)}"""',
         "\n".join(imports),
         *(layer(bundle, [each for each in order if each is not method], name) for name in LAYERS),
         "\n".join([BANNER, *(f"# {line}".rstrip() for line in method.doc.splitlines())]),
         "\n".join(line for piece in method.pieces for line in piece.lines).strip("\n"),
-        f'if __name__ == "__main__":\n    main({choice.name!r}, {kind}, {{{games}}})',
+        f'if __name__ == "__main__":\n    main({choice.name!r}, {kind}, {{{games}}}{finder})',
     ]
     return "\n\n".join(filter(None, sections)) + "\n"
 

@@ -10,14 +10,15 @@ import platform
 import re
 import uuid
 import zipfile
-from collections.abc import Iterable, Mapping
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
+from filelock import FileLock, Timeout
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from minimarl import __version__
@@ -120,8 +121,20 @@ def write_checkpoint(path: Path, checkpoint: Mapping[str, Any]) -> None:
     write(path, data.getvalue())
 
 
-def create(out: Path, record: Record, checkpoint: Mapping[str, Any]) -> Path:
-    """A new folder, which appears whole, under a name that no other run has."""
+def new_draft(out: Path) -> Path:
+    """A hidden folder, in which a run is put together before anyone can see it."""
+    draft = out / f".{uuid.uuid4().hex}.partial"
+    try:
+        draft.mkdir(parents=True)
+    except OSError as error:
+        raise UsageError(
+            f"Cannot make a run folder in out={str(out)!r}: {error.strerror}."
+        ) from None
+    return draft
+
+
+def publish(draft: Path, record: Record) -> Path:
+    """Make a draft appear whole, under a name that no other run has."""
     words = (
         record.algorithm,
         record.env.replace("\\", "/").split("/")[-1],
@@ -130,23 +143,30 @@ def create(out: Path, record: Record, checkpoint: Mapping[str, Any]) -> Path:
     name = "_".join(
         re.sub(r"[^\w-]+", "-", word.replace(".py", "")).strip("-")[:60] for word in words
     )
-    draft = out / f".{uuid.uuid4().hex}.partial"
-    try:
-        draft.mkdir(parents=True)
-    except OSError as error:
-        raise UsageError(
-            f"Cannot make a run folder in out={str(out)!r}: {error.strerror}."
-        ) from None
     write_json(draft / CONFIG, record.model_dump())
-    write_checkpoint(draft / CHECKPOINT, checkpoint)
     for number in itertools.count(1):
-        path = out / (name if number == 1 else f"{name}_{number}")
+        path = draft.with_name(name if number == 1 else f"{name}_{number}")
         try:
             return draft.rename(path)
         except OSError:
             if not path.exists():
                 raise
     raise AssertionError
+
+
+def create(out: Path, record: Record, checkpoint: Mapping[str, Any]) -> Path:
+    write_checkpoint((draft := new_draft(out)) / CHECKPOINT, checkpoint)
+    return publish(draft, record)
+
+
+@contextmanager
+def locked(path: Path) -> Iterator[None]:
+    with ExitStack() as stack:
+        try:
+            stack.enter_context(FileLock(path / ".lock", timeout=0))
+        except Timeout:
+            raise UsageError(f"{path} is being trained by another process.") from None
+        yield
 
 
 def check_format(path: Path, contents: Any) -> None:

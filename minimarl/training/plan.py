@@ -7,7 +7,6 @@ from typing import Annotated, Any, Literal
 import torch
 from pydantic import Field, PositiveInt
 
-from minimarl.envs.catalogue import GAMES
 from minimarl.envs.choice import GameChoice
 from minimarl.errors import UsageError, match
 from minimarl.settings import checked, configure, literal, setting
@@ -15,6 +14,8 @@ from minimarl.training.algorithm import AlgorithmChoice
 
 Episodes = Annotated[int, Field(gt=0, le=1_000_000)]
 ARGUMENTS = ("preset", "env_options", "out", "init", "quiet")
+# One game on the emulator takes seconds, and may last 25,000 steps.
+ATARI = dict(scoring="seats", evaluations=5, eval_episodes=1, score_episodes=10, episode_cap=25_000)
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,11 @@ def check_device(device: str) -> None:
 
 class Plan:
     def __init__(
-        self, algorithm: AlgorithmChoice, game: GameChoice, settings: Mapping[str, Any]
+        self,
+        algorithm: AlgorithmChoice,
+        game: GameChoice,
+        settings: Mapping[str, Any],
+        here: bool = True,
     ) -> None:
         self.algorithm, self.game = algorithm, game
         tracked = {field.name for field in fields(Tracking)}
@@ -63,12 +68,11 @@ class Plan:
             raise UsageError(f"Write {min(shouted)} in lower case.")
         if literal(given.get("steps")) is None:  # a lesson's way of saying "the default"
             given.pop("steps", None)
-        self.tracking = Tracking(
-            **checked({name: given.pop(name) for name in tracked & given.keys()}, Tracking)
-        )
-        words = {algorithm.name, *((game.name, GAMES[game.name].family) if game.built_in else ())}
-        self.config = configure(algorithm.source, words, given)
-        check_device(self.config.device)
+        chosen = {name: given.pop(name) for name in tracked & given.keys()}
+        self.tracking = Tracking(**checked((ATARI if game.atari else {}) | chosen, Tracking))
+        self.config = configure(algorithm.source, {algorithm.name, *game.words}, given)
+        if here:  # a worker elsewhere may have devices that we lack
+            check_device(self.config.device)
 
     @property
     def settings(self) -> dict[str, Any]:

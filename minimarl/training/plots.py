@@ -19,6 +19,7 @@ from minimarl.training.statistics import half_interval
 COLOURS = {"random": "#999999", "iql": "#e69f00", "vdn": "#0072b2", "qmix": "#009e73"}
 COLOURS |= {"ddpg": "#b8a400", "maddpg": "#d55e00", "maddpg-om": "#7f5539", "aordpg": "#b2182b"}
 COLOURS |= {"sac": "#56b4e9", "masac": "#6a3d9a", "masac-om": "#cc79a7", "aorpo": "#00695c"}
+COLOURS |= {"dqn": "#4d4d4d", "rainbow": "#c51b8a", "ippo": "#8c96c6", "mappo": "#1b7837"}
 SPARE_COLOURS = ("#000000", "#e7298a", "#66a61e", "#17becf", "#8c6d31")
 DASHES = ("-", "--", "-.", ":")
 AXIS_LABELS = {

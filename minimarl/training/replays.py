@@ -60,7 +60,7 @@ def picture(game: Game) -> Array:
     return np.asarray(image)
 
 
-def film(learner: Learner, choice: GameChoice, seed: int) -> Animation:
+def film(learner: Learner, choice: GameChoice, seed: int, longest: int = LONGEST) -> Animation:
     """One greedy episode, with the learner in every seat."""
     with seeded(seed), closing(choice.batch(1, seed, render=True)) as game:
         frames, total = [], 0.0
@@ -71,7 +71,7 @@ def film(learner: Learner, choice: GameChoice, seed: int) -> Animation:
 
         for step in play(game, act_on_camera):
             total += step.reward.sum()
-            if step.ended[0] or len(frames) == LONGEST:
+            if step.ended[0] or len(frames) == longest:
                 break
-        steps = f"{len(frames)} steps" if step.ended[0] else f"the first {LONGEST} steps"
+        steps = f"{len(frames)} steps" if step.ended[0] else f"the first {longest} steps"
         return Animation([*frames, picture(game)], f"{steps}, team return {total:.2f}")

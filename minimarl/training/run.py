@@ -1,5 +1,6 @@
 """A run, finished or not, as read from its folder."""
 
+import hashlib
 from collections.abc import Mapping
 from contextlib import closing
 from functools import cached_property
@@ -11,13 +12,13 @@ import numpy as np
 from minimarl.envs.choice import GameChoice, GameName
 from minimarl.errors import UsageError
 from minimarl.interface import Array, GameSpec
-from minimarl.settings import Seed, checked, convert
+from minimarl.settings import Seed, Size, checked, convert
 from minimarl.training import folder
 from minimarl.training.algorithm import AlgorithmChoice, AlgorithmName, choose
 from minimarl.training.evaluation import Evaluation, evaluate
 from minimarl.training.loop import REPLAY, SCORE, build, seed_for, seeded
 from minimarl.training.plan import Episodes, Tracking, check_device
-from minimarl.training.replays import Animation, film
+from minimarl.training.replays import LONGEST, Animation, film
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -63,7 +64,8 @@ class Run:
         self.path = path.parent if path.is_file() else path
         self.path = self.path.parent if kept and self.path.name == "checkpoints" else self.path
         self.record = folder.read_record(self.path)
-        self.checkpoint = folder.read_checkpoint(path if kept else self.path / folder.CHECKPOINT)
+        self.file = path if kept else self.path / folder.CHECKPOINT
+        self.checkpoint = folder.read_checkpoint(self.file)
         self.given_env, self.given_algorithm, self.device = env, algorithm, device
         check_device(device)
         self.spec = GameSpec(**self.checkpoint["game"])
@@ -106,11 +108,17 @@ class Run:
         return {name: saved[name] for name in saved if not name.endswith("_extra_state")}
 
     @cached_property
+    def origin(self) -> str:
+        """What a run that begins with these weights records; a folder's name is not enough."""
+        data = b"".join(weight.numpy().tobytes() for weight in self.weights.values())
+        return f"{self.path.name}@{hashlib.sha256(data).hexdigest()[:8]}"
+
+    @cached_property
     def history(self) -> dict[str, Array]:
         """A column for each measure and a row for each evaluation; NaN where there was no value."""
         rows = self.checkpoint["history"]
         columns = dict.fromkeys(
-            ["step", "seconds", "return", *(name for row in rows for name in row)]
+            ["step", "seconds", "return", *(name for row in rows for name in row), "train_return"]
         )
         return {name: np.array([row.get(name, np.nan) for row in rows]) for name in columns}
 
@@ -203,10 +211,12 @@ class Run:
         *,
         env_options: Mapping[str, Any] | None = None,
         seed: int | None = None,
+        steps: int = LONGEST,
     ) -> Animation:
-        """An animation of one greedy episode."""
+        """An animation of one greedy episode, or of its first `steps`."""
+        steps = convert("steps", steps, Size)
         seed = seed_for(self.seed, REPLAY) if seed is None else convert("seed", seed, Seed)
-        return film(self.learner, self.game_to_play(env, env_options)[0], seed)
+        return film(self.learner, self.game_to_play(env, env_options)[0], seed, steps)
 
     def plot(self, x: str = "step", y: str = "return") -> "Figure":
         from minimarl.training.plots import plot

@@ -7,14 +7,13 @@ import textwrap
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
-from filelock import FileLock, Timeout
 
 from minimarl.errors import UsageError
 from minimarl.training import folder
@@ -84,7 +83,7 @@ class Trainer:
             yield
 
     def begin(self, out: Path, source: Run | None) -> Path:
-        record = folder.Record.of(self.plan, source.path.name if source else None)
+        record = folder.Record.of(self.plan, source.origin if source else None)
         with self.set_up():
             if source:
                 check_fit(source.spec, self.spec)
@@ -96,16 +95,14 @@ class Trainer:
             # One step comes first, so that a run that cannot work leaves no folder behind.
             self.tally.add(*next(self.steps))
             self.path = folder.create(out, record, self.checkpoint())
-            with self.lock():
+            with folder.locked(self.path):
                 self.carry_on(record, scheduled_to=0)
         return self.path
 
     def go_on(self, run: Run) -> None:
         self.path = run.path
-        with self.lock():
-            saved = folder.read_checkpoint(
-                self.path / folder.CHECKPOINT
-            )  # now that none can change it
+        with folder.locked(self.path):  # now that none can change it
+            saved = folder.read_checkpoint(self.path / folder.CHECKPOINT)
             self.history, self.began = saved["history"], time.perf_counter() - saved["seconds"]
             with self.set_up(saved["step"], saved["episodes"]):
                 check_fit(run.spec, self.spec)
@@ -117,15 +114,6 @@ class Trainer:
                 self.carry_on(
                     run.record, scheduled_to=self.history[-1]["step"] if self.history else 0
                 )
-
-    @contextmanager
-    def lock(self) -> Iterator[None]:
-        with ExitStack() as stack:
-            try:
-                stack.enter_context(FileLock(self.path / ".lock", timeout=0))
-            except Timeout:
-                raise UsageError(f"{self.path} is being trained by another process.") from None
-            yield
 
     def carry_on(self, record: folder.Record, scheduled_to: float) -> None:
         total, tally = self.config.steps, self.tally

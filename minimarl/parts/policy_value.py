@@ -1,0 +1,81 @@
+"""A policy and a state value for each agent: shared or separate, recurrent or not."""
+
+import math
+from dataclasses import dataclass, replace
+
+import torch
+from torch import Tensor, nn
+
+from minimarl.interface import GameSpec
+from minimarl.parts.distributions import Choices, Dials, real_heads
+from minimarl.parts.networks import QNetwork, QSettings
+from minimarl.parts.scaling import Standardise
+from minimarl.settings import Settings, Sizes, setting
+
+
+@dataclass(frozen=True)
+class PolicyValueSettings(Settings):
+    hidden: Sizes = setting((64, 64), "widths of the hidden layers")
+    recurrent: bool = setting(False, "give each agent a memory: a GRU after the hidden layers")
+    share: bool = setting(True, "one policy and one critic for all agents, told which they play")
+    normalise: bool = setting(True, "standardise observations, and use LayerNorm")
+    centralised: bool = setting(True, "each critic sees every agent's observation")
+
+
+def agent_networks(game: GameSpec, config: PolicyValueSettings) -> QNetwork:
+    """Without its dueling head, a Q-network is just a number for each choice of each head."""
+    body = {name: getattr(config, name) for name in ("hidden", "recurrent", "share", "normalise")}
+    return QNetwork(game, QSettings(dueling=False, **body))
+
+
+class PolicyNetwork(nn.Module):
+    def __init__(self, game: GameSpec, config: PolicyValueSettings) -> None:
+        super().__init__()
+        self.continuous, self.real = game.continuous, real_heads(game.heads)
+        heads = tuple((2,) * len(own) for own in game.heads) if game.continuous else game.heads
+        self.networks = agent_networks(replace(game, heads=heads, continuous=False), config)
+
+    def forward(self, obs: Tensor, mask: Tensor, memory: Tensor) -> tuple[Choices | Dials, Tensor]:
+        output, memory = self.networks.unroll(obs, memory)
+        policy = Dials.learned(output, self.real) if self.continuous else Choices(output, mask)
+        return policy, memory
+
+
+class Critic(nn.Module):
+    """V_i of agent i's observation and, if centralised, everyone else's after it.
+
+    Beside a vector it sees i's mask too, since what is legal decides what a moment is worth.
+    """
+
+    def __init__(self, game: GameSpec, config: PolicyValueSettings) -> None:
+        super().__init__()
+        agents = len(game.agents)
+        seen = agents if config.centralised else 1
+        self.order = (torch.arange(agents)[:, None] + torch.arange(seen)) % agents
+        self.sees_mask = len(game.obs_shape) == 1
+        legal = math.prod(game.mask_shape[1:]) * self.sees_mask
+        shape = (seen * game.obs_shape[0] + legal, *game.obs_shape[1:])
+        view = replace(game, obs_shape=shape, heads=((1,),) * agents, continuous=False)
+        self.networks = agent_networks(view, config)
+
+    def inputs(self, obs: Tensor, mask: Tensor) -> Tensor:
+        seen = obs.index_select(2, self.order.flatten()).view(*obs.shape[:3], -1, *obs.shape[4:])
+        return torch.cat([seen, mask.flatten(3)], -1) if self.sees_mask else seen
+
+    def forward(self, obs: Tensor, mask: Tensor, memory: Tensor) -> tuple[Tensor, Tensor]:
+        """Values [time, batch, agent], and the next memory."""
+        value, memory = self.networks.unroll(self.inputs(obs, mask), memory)
+        return value[..., 0, 0], memory
+
+
+class ValueScale(Standardise):
+    """Each agent's running mean and spread of returns, so that its critic predicts z-scores."""
+
+    def __init__(self, agents: int) -> None:
+        super().__init__(agents, (1,))
+
+    def shrink(self, returns: Tensor) -> Tensor:
+        return (returns - self.mean[:, 0]) / (self.variance[:, 0] + 1e-10).sqrt()
+
+    def restore(self, scores: Tensor) -> Tensor:
+        return scores * (self.variance[:, 0] + 1e-10).sqrt() + self.mean[:, 0]
