@@ -32,7 +32,8 @@ def without_the_model(method: str, game: str, seeds: Any, **changes: Any) -> lis
 
 def few_steps(method: str) -> list[minimarl.Run]:
     runs: list[minimarl.Run] = sweep(method, "speaker-listener")
-    for steps, period in [(14_000, 3), (20_000, 4), (28_000, 6)]:  # about as many updates in each
+    runs += sweep(method, "speaker-listener", steps=8000, steps_per_update=1)
+    for steps, period in [(16_000, 2), (30_000, 4)]:  # about as many updates in each
         runs += without_the_model(
             method, "speaker-listener", range(3), steps=steps, steps_per_update=period
         )
@@ -43,9 +44,10 @@ PARTS = {
     "few-steps-aordpg": partial(few_steps, "aordpg"),
     "few-steps-aorpo": partial(few_steps, "aorpo"),
     "long": partial(sweep, TWINS, ["spread", "schedule"], seeds=[0]),
-    "equal-updates": lambda: [
-        run for game in ("spread", "schedule") for run in without_the_model("aordpg", game, [0])
-    ],
+    "equal-updates": partial(without_the_model, "aordpg", "spread", [0]),
+    "imagined-only": partial(
+        sweep, "aorpo", "speaker-listener", seeds=[0], real_start=0, real_end=0
+    ),
     "budgets": partial(
         sweep, "aordpg", "spread", seeds=[0], grid={"budget": ["adaptive", "ask", "model"]}
     ),

@@ -4,9 +4,11 @@ The runs stay in FOLDER, and running this again does only what is missing.
 """
 
 import sys
-from typing import Any
+from typing import Any, get_args
 
 import minimarl
+from minimarl.parts.indication import Indication
+from minimarl.training.lava_protocol import routes
 
 FIVE, THREE = range(5), range(3)
 CENTRALISED = ["maddpg", "masac", "maddpg-om", "masac-om"]
@@ -23,6 +25,18 @@ ROWS: dict[str, dict[str, Any]] = {
         algorithms=CENTRALISED, envs=["spread", "speaker-listener", "schedule"], seeds=THREE
     ),
     "independent": dict(algorithms=["ddpg", "sac"], envs="spread", seeds=THREE),
+    "lava": dict(algorithms="dqn", envs="lava", seeds=THREE),
+    "dqn-outside": dict(
+        algorithms="dqn", envs=["CartPole-v1", "MiniGrid-Empty-8x8-v0"], seeds=THREE
+    ),
+    "indications": dict(
+        algorithms="rainbow", envs="catch", seeds=THREE, grid={"indication": get_args(Indication)}
+    ),
+    "boxing": dict(
+        algorithms="rainbow", envs="atari/boxing-v2", seeds=THREE, env_options={"obs_type": "ram"}
+    ),
+    "ppo": dict(algorithms=["mappo", "ippo"], envs=["spread", "speaker-listener"], seeds=THREE),
+    "ppo-long": dict(algorithms="mappo", envs="spread", seeds=THREE, preset="long"),
     "continuous": dict(
         algorithms=["maddpg", "masac"],
         envs="spread",
@@ -34,3 +48,6 @@ ROWS: dict[str, dict[str, Any]] = {
 folder, *names = sys.argv[1:]
 runs = [run for name in names or ROWS for run in minimarl.sweep(**ROWS[name], out=folder)]
 print(minimarl.scores(runs))
+for run in runs:
+    if run.record.env == "lava":
+        print(run, routes(run))
