@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import Field
 
 from minimarl.envs.batched import BatchedGame, Player, numbered
-from minimarl.envs.drawing import Canvas
+from minimarl.envs.drawing import Canvas, agent_colour
 from minimarl.envs.lava_fields import UNREACHABLE, Fields, generate
 from minimarl.errors import UsageError
 from minimarl.interface import Array
@@ -91,5 +91,5 @@ class Lava(BatchedGame):
             fill = "#f4813f" if self.fields.lava[0, x, y] else "white"
             fill = "#2ca02c" if self.fields.distance[0, x, y] == 0 else fill
             canvas.square(x + 0.5, y + 0.5, 0.5, fill, "#cccccc")
-        canvas.disc(self.place[0, 0] + 0.5, self.place[0, 1] + 0.5, 0.36, "#0072b2")
+        canvas.disc(self.place[0, 0] + 0.5, self.place[0, 1] + 0.5, 0.36, agent_colour(0))
         return canvas.pixels()

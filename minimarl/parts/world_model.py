@@ -81,13 +81,11 @@ class WorldModel(nn.Module):
         return squared.mean() + 0.01 * (likelihood.mean() + bounds) + 0.1 * ending
 
     @torch.no_grad()
-    def predict(
-        self, obs: Tensor, action: Tensor, draw: bool = True
-    ) -> tuple[Tensor, Tensor, Tensor]:
+    def predict(self, obs: Tensor, action: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """Next observations, rewards and endings for [row, i, j, ...]. Members take turns."""
         x = torch.cat([obs.flatten(2), action.flatten(2)], -1)
         mean, log_variance, end = self(x.view(-1, self.count, x.shape[-1]))
-        noise = (log_variance / 2).exp() * torch.randn(mean.shape).to(x.device) if draw else 0
+        noise = (log_variance / 2).exp() * torch.randn(mean.shape).to(x.device)
         y = ((mean + noise) * self.y_std + self.y_mean).reshape(*x.shape[:2], -1)
         ended = torch.rand(end.shape).to(x.device) < end.sigmoid() * self.can_end
         return (
