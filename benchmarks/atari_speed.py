@@ -5,6 +5,7 @@ import os
 import time
 from collections import Counter
 from collections.abc import Callable
+from contextlib import closing
 from typing import Any
 
 import numpy as np
@@ -31,17 +32,17 @@ def watch(owner: Any, method: str, part: str) -> None:
 
 
 def stepping(obs_type: str) -> float:
-    game = GameChoice("atari/boxing-v2", {"obs_type": obs_type}).batch(8, 0)
-    game.reset(np.ones(8, bool))
-    began = time.perf_counter()
-    for action in np.random.default_rng(0).integers(18, size=(150, 8, 2, 1)):
-        game.step(action)
-    return 8 * 150 / (time.perf_counter() - began)
+    with closing(GameChoice("atari/boxing-v2", {"obs_type": obs_type}).batch(16, 0)) as game:
+        game.reset(np.ones(16, bool))
+        began = time.perf_counter()
+        for action in np.random.default_rng(0).integers(18, size=(150, 16, 2, 1)):
+            game.step(action)
+        return 16 * 150 / (time.perf_counter() - began)
 
 
 for _ in range(2):
     speeds = ", ".join(f"{kind} {stepping(kind):,.0f}" for kind in ("ram", "grayscale_image"))
-    print(f"8 copies on {len(os.sched_getaffinity(0))} cores, steps/s: {speeds}")
+    print(f"16 copies on {len(os.sched_getaffinity(0))} cores, steps/s: {speeds}")
     pin_to_one_core()
 
 plan = Plan(AlgorithmChoice("rainbow"), BOXING, {"preset": "reference", "warmup": WARMUP})
@@ -50,8 +51,8 @@ with seeded(0):
     learner: Any = build(plan.algorithm.learner, game.spec, plan.config)
     steps = learn(game, learner)
     list(itertools.islice(steps, WARMUP))
-    watch(game.envs[0].unwrapped, "step", "emulator")
-    watch(game.envs[0], "step", "preprocessing")
+    watch(game.own.envs[0].unwrapped, "step", "emulator")
+    watch(game.own.envs[0], "step", "preprocessing")
     for method in ("add", "sample", "prioritise"):
         watch(learner.replay, method, "replay")
     for owner, method in [(learner, "chances"), (learner, "loss"), (learner.optimiser, "minimise")]:

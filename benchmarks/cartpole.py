@@ -30,16 +30,7 @@ pathlib.Path("results.json").write_text(json.dumps({"score": float(score)}))
 """
 SIDES = {
     "minimarl": lambda steps, seed: train(
-        "dqn",
-        "CartPole-v1",
-        "--preset",
-        "cartpole",
-        "--steps",
-        steps,
-        "--seed",
-        seed,
-        "--evaluations",
-        1,
+        "dqn", "CartPole-v1", preset="cartpole", steps=steps, seed=seed, evaluations=1
     ),
     "Stable-Baselines3": lambda steps, seed: timed("-c", THEIRS, steps, seed),
 }

@@ -6,5 +6,5 @@ STEPS, PEER_SPEED = 200_000, 240
 
 pin_to_one_core()
 peer = PEER_SPEED * yardstick() / PEER_YARDSTICK
-speed = STEPS / train("masac", "spread", "--steps", STEPS).seconds
+speed = STEPS / train("masac", "spread", steps=STEPS).seconds
 print(f"{speed:,.0f} steps/s against {peer:.0f}: {speed / peer:.0f} times as fast")

@@ -1,6 +1,6 @@
-"""What imagined play is worth: python benchmarks/model_based.py FOLDER [PART ...].
+"""What imagined play is worth: python benchmarks/model_based.py [PART ...].
 
-The runs stay in FOLDER, and running this again does only what is missing.
+The runs stay in runs/model-based, and running this again does only what is missing.
 """
 
 import sys
@@ -14,8 +14,7 @@ from minimarl.training.algorithm import AlgorithmChoice
 from minimarl.training.plan import Plan
 
 TWINS = {"aordpg": "maddpg-om", "aorpo": "masac-om"}
-folder, *parts = sys.argv[1:]
-sweep = partial(minimarl.sweep, out=folder, quiet=True)
+sweep = partial(minimarl.sweep, out="runs/model-based", quiet=True)
 
 
 def without_the_model(method: str, game: str, seeds: Any, **changes: Any) -> list[minimarl.Run]:
@@ -52,5 +51,5 @@ PARTS = {
         sweep, "aordpg", "spread", seeds=[0], grid={"budget": ["adaptive", "ask", "model"]}
     ),
 }
-for part in parts or PARTS:
+for part in sys.argv[1:] or PARTS:
     print(part, minimarl.scores(PARTS[part]()), sep="\n")

@@ -7,7 +7,7 @@ from functools import partial
 import minimarl
 
 with tempfile.TemporaryDirectory() as out:
-    sweep = partial(minimarl.sweep, "vdn", "spread", steps=640_000, keep_checkpoints=True, out=out)
+    sweep = partial(minimarl.sweep, "vdn", "spread", steps=256_000, keep_checkpoints=True, out=out)
     unbroken = sweep()
     for run in unbroken:
         kept = sorted((run.path / "checkpoints").iterdir())

@@ -2,7 +2,7 @@
 
 from timing import timed
 
-STEPS = 400_000
+STEPS = 150_000
 
 serial = timed(
     "-c",

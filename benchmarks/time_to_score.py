@@ -1,20 +1,63 @@
-"""How soon VDN reaches -34 on spread, beside JaxMARL's recorded time."""
+"""How soon each algorithm reaches a score: python benchmarks/time_to_score.py [NAME ...].
 
+A time is that of a whole process, for the shortest run on a ladder whose median over seeds 0 to 2
+reaches the score. The peers' times are recorded, in data/peers.json.
+"""
+
+import json
+import sys
+from pathlib import Path
 from statistics import median
+from typing import Any, NamedTuple
 
-from timing import PEER_YARDSTICK, pin_to_one_core, train, yardstick
+from timing import Timed, pin_to_one_core, print_heading, print_row, train
 
-TARGET = -34
-PEER_SECONDS = 87  # JaxMARL 0.2.0's vdn_rnn: recorded, not run here
+PEERS = Path(__file__).parents[1] / "data" / "peers.json"
+
+
+class Race(NamedTuple):
+    game: str
+    score: float
+    ladder: range
+    settings: dict[str, Any]
+
+
+CONTINUOUS, FULL_VIEW = {"continuous_actions": True}, {"full_view": True}
+RACES = {
+    "vdn": Race("spread", -34, range(180_000, 600_000, 20_000), {}),
+    "qmix": Race("spread", -34, range(180_000, 600_000, 20_000), {}),
+    "maddpg": Race("spread", -36, range(300_000, 2_000_000, 100_000), {"env_options": CONTINUOUS}),
+    "mappo": Race("spread", -36, range(384_000, 2_000_000, 96_000), {}),
+    "iql": Race("switch2", 8, range(50_000, 600_000, 50_000), {"env_options": FULL_VIEW}),
+    "dqn": Race("CartPole-v1", 450, range(15_000, 100_000, 15_000), {"preset": "cartpole"}),
+    "rainbow": Race("catch", 1.9, range(24_000, 100_000, 12_000), {}),
+    "masac": Race("speaker-listener", -18.5, range(50_000, 400_000, 25_000), {}),
+    "aorpo": Race("speaker-listener", -18.5, range(12_000, 40_000, 4000), {}),
+}
+
+
+def shortest(algorithm: str, race: Race) -> tuple[int, list[Timed]]:
+    for steps in race.ladder:
+        runs: list[Timed] = []
+        for seed in range(3):
+            runs.append(train(algorithm, race.game, steps=steps, seed=seed, **race.settings))
+            if sum(run.score < race.score for run in runs) == 2:
+                break
+        else:
+            return steps, runs
+    raise SystemExit(f"{algorithm} never reached {race.score} on {race.game}.")
+
 
 pin_to_one_core()
-speed = yardstick()
-peer = PEER_SECONDS * PEER_YARDSTICK / speed
-print(f"yardstick {speed:,.0f} steps/s, so JaxMARL's {PEER_SECONDS} s is {peer:.1f} s here")
-for steps in range(500_000, 2_000_001, 50_000):
-    runs = [train("vdn", "spread", "--steps", steps, "--seed", seed) for seed in range(3)]
-    seconds, score = median(run.seconds for run in runs), median(run.score for run in runs)
-    print(f"{steps:,} steps: {seconds:.1f} s, scores {[round(run.score, 1) for run in runs]}")
-    if score >= TARGET:
-        print(f"{peer / seconds:.1f} times sooner")
-        break
+peers = {name: peer for peer in json.loads(PEERS.read_bytes()) for name in peer["set_beside"]}
+print_heading(
+    "Method", "Game", "Target", "Steps", "Scores", "Seconds", "Times sooner than its peer"
+)
+for name in sys.argv[1:] or RACES:
+    race, lead = RACES[name], ""
+    steps, runs = shortest(name, race)
+    seconds, scores = median(run.seconds for run in runs), [f"{run.score:.1f}" for run in runs]
+    if peer := peers.get(name):
+        lead = f"{'' if peer['reached'] else 'over '}{median(peer['seconds']) / seconds:.1f}"
+    cells = race.score, f"{steps:,}", ", ".join(scores), f"{seconds:.1f}", lead
+    print_row(f"`{name}`", f"`{race.game}`", *cells)

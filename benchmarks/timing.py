@@ -26,13 +26,13 @@ def pin_to_one_core() -> None:
     os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
 
 
-def timed(*words: object, folder: str | None = None) -> Timed:
+def timed(*words: object) -> Timed:
     """A whole Python process, start-up included, in a scratch folder."""
     with tempfile.TemporaryDirectory() as scratch:
         began = time.perf_counter()
         process = subprocess.Popen(
             [sys.executable, *map(str, words)],
-            cwd=folder or scratch,
+            cwd=scratch,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
         )
@@ -46,8 +46,22 @@ def timed(*words: object, folder: str | None = None) -> Timed:
     return Timed(seconds, usage.ru_maxrss / 1000, scores[0] if scores else np.nan)
 
 
-def train(*words: object) -> Timed:
-    return timed("-m", "minimarl", "train", *words)
+def flags(settings: dict[str, object]) -> list[str]:
+    return [f"--{name}={value}" for name, value in settings.items()]
+
+
+def train(algorithm: str, game: str, **settings: object) -> Timed:
+    return timed("-m", "minimarl", "train", algorithm, game, *flags(settings))
+
+
+def print_row(*cells: object) -> None:
+    print("|", " | ".join(map(str, cells)), "|", flush=True)
+
+
+def print_heading(*names: str) -> None:
+    print()
+    print_row(*names)
+    print("|---" + "|--:" * (len(names) - 1) + "|")
 
 
 def yardstick(steps: int = 25_000) -> float:

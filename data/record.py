@@ -1,14 +1,91 @@
-"""Copy a run's curve and results into data/: python data/record.py RUN NAME."""
+"""Train seeds 0 to 4 and record them in data/seeds: python data/record.py [NAME ...].
 
-import shutil
+With no name it records everything. Runs stay in --out, and those already there are reused.
+"""
+
+import argparse
+import json
+import platform
+import re
+import subprocess
 import sys
 from pathlib import Path
+from typing import Any, get_args
+
+import numpy as np
 
 import minimarl
+from minimarl.errors import match
+from minimarl.parts.indication import Indication
+from minimarl.training.recorded import DATA, subject
 
-run, target = minimarl.load(sys.argv[1]), Path(__file__).parent / sys.argv[2]
-target.mkdir(exist_ok=True)
-for name in ("config.json", "metrics.csv", "results.json"):
-    shutil.copy(run.path / name, target)
-if run.record.env == "lava":
-    minimarl.generalisation(run).to_csv(target / "generalisation.csv")
+SEEDS = range(5)
+FULL_VIEW, RAM = {"full_view": True}, {"obs_type": "ram"}
+AS_AORPO = dict(
+    steps=16_000, num_envs=4, steps_per_update=2, hidden=(32, 32), tau=0.1, lr=4e-3, critic_lr=1e-2,
+    variety=1, entropy_start=0.3, alpha_lr=0.01, batch_size=64,
+)  # fmt: skip
+RECIPES: dict[str, tuple[str, str, dict[str, Any]]] = {
+    "dqn-lava": ("dqn", "lava", {}),
+    "iql-switch2": ("iql", "switch2", {}),
+    "iql-switch2-full-view": ("iql", "switch2", {"env_options": FULL_VIEW}),
+    "iql-checkers-team-reward": ("iql", "checkers", {"team_reward": True}),
+    "vdn-checkers": ("vdn", "checkers", {}),
+    "vdn-switch4": ("vdn", "switch4", {}),
+    "vdn-switch4-recurrent": ("vdn", "switch4", {"recurrent": True}),
+    "rainbow-boxing-ram": ("rainbow", "atari/boxing-v2", {"env_options": RAM}),
+    "masac-speaker-listener-hot": ("masac", "speaker-listener", {"alpha": 1, "alpha_lr": 0}),
+    "masac-om-speaker-listener-as-aorpo": ("masac-om", "speaker-listener", AS_AORPO),
+}
+for method in ("vdn", "qmix", "maddpg", "mappo"):
+    RECIPES[f"{method}-spread"] = method, "spread", {}
+for method in ("ddpg", "maddpg", "masac", "masac-om", "aorpo"):
+    RECIPES[f"{method}-speaker-listener"] = method, "speaker-listener", {}
+for kind in get_args(Indication):
+    RECIPES[f"rainbow-catch-{kind}"] = "rainbow", "catch", {"indication": kind}
+
+
+def hardware() -> str:
+    if sys.platform != "linux":
+        return platform.processor()
+    lscpu = subprocess.run(["lscpu"], capture_output=True, text=True, check=True).stdout
+    fields = re.findall(r"^((?:Model name|CPU family|Model):) +(.*)", lscpu, re.MULTILINE)
+    return "one core; " + ", ".join(map(" ".join, fields))
+
+
+def summary(run: minimarl.Run) -> dict[str, Any]:
+    final = {name: run.results[name] for name in ("score", "per_agent", "seconds")}
+    curves = {name: run.history[name].round(3).tolist() for name in ("return", "train_return")}
+    curves = {name: [None if np.isnan(y) else y for y in curve] for name, curve in curves.items()}
+    return {"seed": run.seed, **final, "step": run.history["step"].tolist(), **curves}
+
+
+def record(name: str, out: Path) -> None:
+    algorithm, game, settings = RECIPES[name]
+    runs = minimarl.sweep(algorithm, game, seeds=SEEDS, out=out, **settings)
+    if runs.failures:
+        raise SystemExit(f"{name} was not recorded, as some runs failed.")
+    head = {
+        "command": f"python data/record.py {name}",
+        "hardware": hardware(),
+        "versions": runs[0].record.versions,
+        "subject": subject(runs[0].record),
+    }
+    lines = [f"{json.dumps(key)}: {json.dumps(value)}," for key, value in head.items()]
+    seeds = ",\n".join(json.dumps(summary(run)) for run in runs)  # a line each, for diffs
+    DATA.mkdir(exist_ok=True)
+    (DATA / f"{name}.json").write_text("\n".join(["{", *lines, '"seeds": [', seeds, "]}", ""]))
+    print(minimarl.scores(runs))
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(RECIPES))
+    parser.add_argument("--out", type=Path, default=Path("runs/recorded"))
+    args = parser.parse_args()
+    try:
+        names = [match("recording", name, RECIPES) for name in args.names or RECIPES]
+    except minimarl.UsageError as error:
+        parser.error(str(error))
+    for name in names:
+        record(name, args.out)

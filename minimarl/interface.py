@@ -5,6 +5,8 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
+from minimarl.errors import UsageError
+
 Array = np.ndarray[Any, Any]
 Memory = Array | None  # [batch, agent, feature]; None is a blank one
 
@@ -28,6 +30,10 @@ class GameSpec:
         """Every real choice, [agent, head, choice]. A padding head has choice 0 alone."""
         sizes = [own + (1,) * (self.mask_shape[1] - len(own)) for own in self.heads]
         return np.arange(self.mask_shape[2]) < np.array(sizes)[..., None]
+
+    def check_team_reward(self, wanted: bool) -> None:
+        if wanted and self.opposed:
+            raise UsageError("team_reward adds up the rewards, but these are opposed. Turn it off.")
 
 
 class View(NamedTuple):  # every copy of a game at one moment

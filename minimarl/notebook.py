@@ -16,9 +16,21 @@ from numpy.typing import ArrayLike
 from minimarl.envs.drawing import AGENT_COLOURS
 from minimarl.errors import UsageError, match
 from minimarl.settings import Count, Seed, convert
+from minimarl.training.plots import COLOURS
+from minimarl.training.recorded import draw_band
 from minimarl.training.replays import Animation
 
-__all__ = ["AGENT_COLOURS", "Animation", "Lesson", "action_values", "episode", "listing", "table"]
+__all__ = [
+    "AGENT_COLOURS",
+    "COLOURS",
+    "Animation",
+    "Lesson",
+    "action_values",
+    "draw_band",
+    "episode",
+    "listing",
+    "table",
+]
 
 PARAMETERS = ("seed", "out", "steps")
 

@@ -1,7 +1,9 @@
 """The real emulator, through the pipeline."""
 
+import multiprocessing
 import subprocess
 import sys
+from contextlib import closing
 
 import numpy as np
 import pettingzoo
@@ -9,7 +11,7 @@ import pytest
 import torch
 
 import minimarl
-from minimarl.envs import threaded
+from minimarl.envs import split
 from minimarl.envs.choice import GameChoice
 
 pytest.importorskip("multi_agent_ale_py")
@@ -64,15 +66,35 @@ def test_the_time_limit_truncates(obs_type):
     assert not env.agents
 
 
+@pytest.mark.slow
 def test_copies_step_alike_on_one_core_and_on_several(monkeypatch):
     def play(cores):
-        monkeypatch.setattr(threaded, "cpu_count", lambda: cores)
-        game = GameChoice("atari/boxing-v2", {"obs_type": "ram"}).batch(3, 0)
-        game.reset(np.ones(3, bool))
-        actions = np.random.default_rng(0).integers(18, size=(100, 3, 2, 1))
-        return [game.step(action)[0].obs for action in actions]
+        monkeypatch.setattr(split, "cpu_count", lambda: cores)
+        with closing(GameChoice("atari/boxing-v2", {"obs_type": "ram"}).batch(9, 0)) as game:
+            assert len(game.pipes) == cores - 1
+            game.reset(np.ones(9, bool))
+            actions = np.random.default_rng(0).integers(18, size=(30, 9, 2, 1))
+            seen = [game.step(action)[0].obs for action in actions]
+            return [*seen, game.reset(np.arange(9) % 6 == 1).obs]
 
-    np.testing.assert_array_equal(play(1), play(3))
+    np.testing.assert_array_equal(play(1), play(2))
+
+
+@pytest.mark.slow
+def test_a_helper_reports_its_errors_and_its_death(monkeypatch):
+    monkeypatch.setattr(split, "cpu_count", lambda: 2)
+    others = set(multiprocessing.active_children())
+    with closing(GameChoice("atari/boxing-v2", {"obs_type": "ram"}).batch(8, 0)) as game:
+        game.reset(np.ones(8, bool))
+        action = np.zeros((8, 2, 1), int)
+        action[-1] = 99
+        with pytest.raises(minimarl.TrainingError, match="The game failed"):
+            game.step(action)
+        (helper,) = set(multiprocessing.active_children()) - others
+        helper.terminate()
+        helper.join()
+        with pytest.raises(minimarl.TrainingError, match="has died"):
+            game.step(0 * action)
 
 
 @pytest.mark.parametrize(

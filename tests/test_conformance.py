@@ -26,7 +26,6 @@ REFUSES = {  # by file: each kind of game that it cannot play, and a method that
     "rainbow": {"box": "maddpg", "unequal": "iql"},
     "maddpg": {"images": "mappo"},
     "masac": {"images": "mappo"},
-    "mappo": {},
     "aorpo": {"images": "mappo", "masks": "masac", "leaving": "masac"},
 }
 LEARNERS = [name for name in ALGORITHMS if name != "random"]
@@ -46,7 +45,7 @@ def agents(name):
 
 def refuses(name, kind, game):
     """Check the refusal, if the method is to refuse this kind of game."""
-    if other := REFUSES[ALGORITHMS[name][0]].get(kind):
+    if other := REFUSES.get(ALGORITHMS[name][0], {}).get(kind):
         with pytest.raises(minimarl.UsageError, match=f"[Uu]se {other}"):
             train(name, game)
     return other

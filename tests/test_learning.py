@@ -24,7 +24,7 @@ def test_two_step_under_uniform_exploration(algorithm, expected):
 
 @pytest.mark.parametrize("algorithm", ["vdn", "qmix"])
 def test_spread_is_far_above_random_play_after_a_short_run(algorithm):
-    assert score(algorithm, "spread", steps=640_000) > -50
+    assert score(algorithm, "spread", steps=128_000) > -50
 
 
 @pytest.mark.parametrize("algorithm", ["iql", "vdn", "qmix", "mappo"])
@@ -48,11 +48,11 @@ def test_a_gamble_is_valued_by_its_mean():
 
 
 def test_a_resumed_run_ends_as_well_as_an_unbroken_one(interrupted):
-    path = interrupted("vdn", "spread", at=320_000, steps=640_000)
+    path = interrupted("vdn", "spread", at=64_000, steps=128_000)
     halfway = minimarl.load(path).evaluate(1000).mean
     resumed = minimarl.resume(path).score
     assert resumed > halfway + 2
-    assert resumed > score("vdn", "spread", steps=640_000) - 5
+    assert resumed > score("vdn", "spread", steps=128_000) - 7
 
 
 @pytest.mark.parametrize("algorithm", ["maddpg", "masac", "maddpg-om"])

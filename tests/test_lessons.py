@@ -26,6 +26,14 @@ def test_committed_outputs_are_whole_small_and_clean(lesson):
     assert lesson.stat().st_size < 1e6
 
 
+@every_lesson
+def test_no_compared_cell_relies_on_a_semicolon(lesson):
+    """nbval runs cells in a way that prints what a last semicolon would have hidden."""
+    for cell in nbformat.read(lesson, 4).cells:
+        compared = "nbval-ignore-output" not in cell.metadata.get("tags", [])
+        assert not (cell.cell_type == "code" and compared and cell.source.endswith(";"))
+
+
 @pytest.mark.slow
 @every_lesson
 def test_a_short_run_with_an_odd_seed_passes_and_writes_under_out(lesson, tmp_path):

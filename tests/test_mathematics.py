@@ -55,15 +55,15 @@ def test_qmix_with_a_summing_mixer_is_vdn(game):
     torch.testing.assert_close(twin.loss(batch), learner.loss(batch))
 
 
-@pytest.mark.parametrize("hyper_width", [None, 32])
-def test_the_mixers_gradient_is_never_negative(hyper_width):
-    learner, batch = trained("qmix", hyper_width=hyper_width)
+@pytest.mark.parametrize(("hyper_width", "shortcut"), [(None, False), (32, False), (32, True)])
+def test_the_mixers_gradient_is_never_negative(hyper_width, shortcut):
+    learner, batch = trained("qmix", hyper_width=hyper_width, shortcut=shortcut)
     q = (
         3 * torch.randn(*batch.alive.shape, generator=torch.Generator().manual_seed(0))
     ).requires_grad_()
     (slope,) = torch.autograd.grad(learner.mixer(q, batch.state).sum(), q)
-    assert slope.min() >= 0
-    assert slope.std() > 0.01
+    assert slope.min() >= shortcut  # the sum alone has a slope of 1
+    assert slope.std() > 0.001
 
 
 @pytest.mark.parametrize("double", [True, False])

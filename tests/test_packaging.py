@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 import shutil
 import subprocess
 import sys
@@ -10,6 +11,7 @@ from pathlib import Path
 import pytest
 
 import minimarl
+from minimarl.cli import main
 
 ROOT = Path(__file__).parents[1]
 pytestmark = pytest.mark.slow
@@ -36,8 +38,28 @@ def test_an_installed_copy_trains_and_exports(tmp_path):
     assert "Wrote" in run("site/bin/minimarl", "export", "qmix", "-o", "mine.py")
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/runs.md", "docs/dqn.md", "docs/rainbow.md"])
+PAGES = {
+    page.name: page.read_text("utf-8") for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]
+}
+COMMANDS = re.findall(r"^    minimarl (.*)", "\n".join(PAGES[name] for name in sorted(PAGES)), re.M)
+
+
+@pytest.mark.parametrize("page", sorted(name for name in PAGES if "```python" in PAGES[name]))
 def test_the_python_in_the_docs_runs(page):
-    code = "\n".join(re.findall(r"```python\n(.*?)```", (ROOT / page).read_text("utf-8"), re.S))
+    code = "\n".join(re.findall(r"```python\n(.*?)```", PAGES[page], re.S))
     exec(re.sub(r"steps=[\d_]+", "steps=2000", code), {})
     assert all(row["seeds"] for row in minimarl.scores("runs"))
+
+
+@pytest.mark.parametrize("line", [each for each in COMMANDS if "--scheduler" not in each])
+def test_the_commands_in_the_docs_run(line, capsys):
+    if "atari/" in line:
+        pytest.importorskip("multi_agent_ale_py")
+    words = shlex.split(line.replace("cuda", "cpu"), comments=True)
+    if words[0] != "export":
+        shutil.copy(ROOT / "minimarl/algorithms/vdn.py", "my_vdn.py")
+        Path("my_game.py").write_text("from games import Echo as MyGame")
+        brief = "--steps 8 --num-envs 2 --evaluations 1 --score-episodes 1 --episode-cap 5"
+        words += brief.split() + ["--buffer-size=100"] * ("reference" in line)
+    main(words)
+    assert re.search("saved in|Wrote", capsys.readouterr().out)

@@ -121,6 +121,51 @@ def test_a_target_moves_its_share_of_the_way():
     assert seen == [0, 2, 5, 8]
 
 
+def test_a_target_sees_the_inputs_that_its_network_sees():
+    """A lagging mean, over the tiny spread of a constant byte, would swamp the target's inputs."""
+    online = nn.Sequential(Standardise(1, (3,)), nn.Linear(3, 1))
+    target, rng = Target(online), np.random.default_rng(0)
+    for _ in range(1500):
+        values = np.float32([[[201, 77, rng.integers(256)]] for _ in range(7)])
+        online[0].observe(values, np.ones((7, 1), bool))
+        target.follow(0.02)
+    values = torch.tensor(values)
+    assert online[0](values)[..., :2].abs().max() < 0.2
+    assert torch.equal(target.network[0](values), online[0](values))
+
+
+def tilted_fit(soap, updates, resume_at=None):
+    """The error left in a linear fit whose inputs are strongly correlated."""
+    torch.manual_seed(0)
+    x = torch.randn(500, 8) * torch.logspace(-1, 0, 8) @ torch.linalg.qr(torch.randn(8, 8)).Q
+    truth, weight = torch.randn(8, 6), torch.zeros(8, 6, requires_grad=True)
+    optimiser = Optimiser([weight], None, soap)
+    for update in range(updates):
+        if update == resume_at:
+            saved, optimiser = optimiser.state_dict(), Optimiser([weight], None, soap)
+            optimiser.load_state_dict(saved)
+        rows = x[torch.randint(500, (16,))]
+        optimiser.minimise((rows @ (weight - truth)).square().mean(), 0.1 * (1 - update / updates))
+    return (weight - truth).square().mean().item()
+
+
+def test_soap_learns_the_directions_that_adam_is_slow_in():
+    assert tilted_fit(True, 300) < tilted_fit(False, 300) / 10
+
+
+def test_soap_resumes_with_its_axes():
+    assert tilted_fit(True, 60, resume_at=30) == tilted_fit(True, 60)
+
+
+@pytest.mark.parametrize("size", [0, 1e-30, float("nan")])
+def test_soap_survives_blank_gradients_and_passes_on_divergence(size):
+    weight = torch.ones(5, 5, requires_grad=True)
+    optimiser = Optimiser([weight], 1.0, soap=True)
+    for _ in range(25):
+        optimiser.minimise(size * weight.sum(), 0.01)
+    assert weight.isfinite().all() == np.isfinite(size)
+
+
 @given(st.integers(1, 50), st.integers(1, 50))
 def test_clock_gives_one_update_for_each_period(period, copies):
     clock = Clock(40 * copies, period)

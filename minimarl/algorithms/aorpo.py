@@ -112,12 +112,8 @@ class AORPO(nn.Module):
     @torch.no_grad()
     def imagine(self, start: Experience) -> Experience:
         """Roll each agent's own model on from real steps. Tensors are [1, row, i, j, ...]."""
-        agents, obs, mask, alive = (
-            self.agents,
-            start.obs[:1].float(),
-            start.mask[:1],
-            start.alive[:1],
-        )
+        agents = self.agents
+        obs, mask, alive = start.obs[:1].float(), start.mask[:1], start.alive[:1]
         budget = budgets(agents.opponents.match_rate, self.length, self.config.budget)  # [i, j]
         budget.fill_diagonal_(torch.inf)  # nobody asks itself
         going, pictures, steps = start.valid[:1], [obs], []
@@ -157,7 +153,9 @@ class AORPO(nn.Module):
                 "AORPO's model predicts neither masks nor agents that leave or join. Use masac."
             )
         config, agents, clock = self.config, self.agents, self.agents.clock
-        report, real_share = agents.store(step), clock.ramp(config.real_start, config.real_end)
+        agents.store(step)
+        real_share = clock.ramp(config.real_start, config.real_end)
+        report = {"real_share": real_share}
         for update in clock.tick(len(step.obs), agents.replay.steps_ever >= config.warmup):
             if self.imagined is None or update % config.refit_every == 0:
                 report |= self.model.refit(agents.replay, clock.ramp(1, 1 - config.lr_decay))
@@ -165,11 +163,7 @@ class AORPO(nn.Module):
                 whole = -(-config.rollouts // config.members) * config.members  # as many for each
                 self.imagined = in_pieces(self.imagine(self.real(whole)), config.window)
             report |= agents.update(self.mixed_batch(self.imagined, real_share))
-        return (
-            report
-            | agents.opponents.report()
-            | {"rollout_length": self.length, "real_share": real_share}
-        )
+        return report | agents.counters() | {"rollout_length": self.length}
 
 
 if __name__ == "__main__":

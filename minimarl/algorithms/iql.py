@@ -8,7 +8,7 @@ guarantees that the agents settle on actions that fit together.
 
 Departures from the papers: agents share one network unless `share=False`; double Q, a dueling head
 and λ-returns; a Huber loss; standardised observations and LayerNorm; rewards scaled
-by the largest one, not clipped; a soft target; Adam with a learning rate that falls.
+by the largest one, not clipped; a soft target; SOAP, with a rate that falls.
 """
 
 from dataclasses import dataclass
@@ -17,7 +17,6 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from minimarl.errors import UsageError
 from minimarl.interface import Array, GameSpec, Memory, Transition
 from minimarl.parts.actions import epsilon_greedy, greedy, pick
 from minimarl.parts.networks import QNetwork, QSettings
@@ -54,21 +53,21 @@ class Config(QSettings):
 PRESETS: Presets = {
     "reference": dict(
         steps=1_500_000, num_envs=1, steps_per_update=5, window=1, batch_size=32, lr=5e-4,
-        hidden=(128, 64), share=False, dueling=False, normalise=False, target_every=200,
+        hidden=(128, 64), share=False, dueling=False, normalise=False, soap=False, target_every=200,
         gamma=0.99, lam=0, double=False, reward_unit=1, huber=1, lr_decay=0, clip=None, tau=1,
         epsilon_start=0.9, epsilon_end=0.1, epsilon_share=0.4, buffer_size=50_000, warmup=2000,
     ),
 }  # fmt: skip
 TUNED: Presets = {  # defaults for a built-in game, its family, or a switch; later rows win
     "recurrent": dict(window=12, batch_size=16, steps_per_update=32),
-    "matrix": dict(steps=40_000, steps_per_update=32, window=2, batch_size=128, gamma=0.99, lam=0),
+    "matrix": dict(steps=20_000, steps_per_update=32, window=2, batch_size=128, gamma=0.99, lam=0),
     "checkers": dict(
-        steps=1_500_000, num_envs=128, steps_per_update=64, window=3, batch_size=24, share=False,
+        steps=800_000, num_envs=128, steps_per_update=64, window=3, batch_size=24, share=False,
         gamma=0.97, lam=0, reward_unit=3, huber=1, lr=5e-3, tau=0.3,
         epsilon_start=0.6, epsilon_end=0.03, epsilon_share=0.8,
     ),
     "switch2": dict(
-        steps=400_000, num_envs=64, steps_per_update=64, window=4, batch_size=32, gamma=0.97,
+        steps=250_000, num_envs=64, steps_per_update=64, window=4, batch_size=32, gamma=0.97,
         lam=0.6, lr=3e-3, buffer_size=100_000, epsilon_share=0.7,
     ),
 }  # fmt: skip
@@ -77,12 +76,11 @@ TUNED: Presets = {  # defaults for a built-in game, its family, or a switch; lat
 class IQL(nn.Module):
     def __init__(self, game: GameSpec, config: Config) -> None:
         super().__init__()
-        if game.opposed and config.team_reward:
-            raise UsageError("team_reward adds up the rewards, but these are opposed. Turn it off.")
+        game.check_team_reward(config.team_reward)
         self.config = config
         self.q = QNetwork(game, config)
         self.target = Target(self.q)
-        self.optimiser = Optimiser(self.q.parameters(), config.clip)
+        self.optimiser = Optimiser(self.q.parameters(), config.clip, config.soap)
         self.replay = Replay(config.buffer_size, config.window, self.q.memory_size)
         self.unit = RewardUnit(config.reward_unit)
         self.clock = Clock(config.steps, config.steps_per_update)

@@ -126,13 +126,12 @@ class MADDPG(nn.Module):
     def act(self, obs: Array, mask: Array, memory: Memory, explore: bool) -> tuple[Array, Memory]:
         return self.policy.act(self.scale, obs, mask, explore), None
 
-    def store(self, step: Transition) -> dict[str, float]:
+    def store(self, step: Transition) -> None:
         self.replay.add(step)
         self.scale.observe(step.obs, step.alive)
         self.unit.observe(step.reward.sum(-1) if self.config.team_reward else step.reward)
-        return {"buffer": self.replay.steps} | (
-            self.opponents.watch(step, self.scale) if self.opponents else {}
-        )
+        if self.opponents:
+            self.opponents.watch(step, self.scale)
 
     def update(self, batch: Experience) -> dict[str, float]:
         config, rate = self.config, self.clock.ramp(1, 1 - self.config.lr_decay)
@@ -145,8 +144,12 @@ class MADDPG(nn.Module):
         self.target_policy.follow(config.tau)
         return {"loss": loss.item(), "policy_loss": policy_loss.item()}
 
+    def counters(self) -> dict[str, float]:
+        return {"buffer": self.replay.steps} | (self.opponents.report() if self.opponents else {})
+
     def learn(self, step: Transition) -> dict[str, float]:
-        config, report = self.config, self.store(step)
+        self.store(step)
+        config, report = self.config, self.counters()
         for _ in self.clock.tick(len(step.obs), self.replay.steps_ever >= config.warmup):
             batch = self.replay.sample(config.batch_size, config.device)
             report |= self.update(experience(batch, config.team_reward))

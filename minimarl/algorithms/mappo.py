@@ -7,7 +7,7 @@ says little about policies far from the one that played it. Then throw the
 round away. The critic sees every agent's observation; in `ippo`, only its own.
 
 Departures from the paper: the critic sees the joined observations, not a state; a GRU only with
-`recurrent=True`; continuous actions are squashed by tanh; a learning rate and an entropy bonus that
+`recurrent=True`; continuous actions are squashed by tanh; SOAP; a rate and an entropy bonus that
 fall; standardised observations; an early bonus for using every action somewhere (`variety`).
 """
 
@@ -18,7 +18,6 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from minimarl.errors import UsageError
 from minimarl.interface import Array, GameSpec, Memory, Transition
 from minimarl.parts.distributions import as_vectors
 from minimarl.parts.optimisation import Clock, Optimiser
@@ -50,16 +49,16 @@ class Config(PolicyValueSettings):
 NAMES: Presets = {"ippo": dict(centralised=False)}
 PRESETS: Presets = {
     "long": dict(  # the best that we know on spread
-        steps=4_800_000, num_envs=256, round_length=25, epochs=2, minibatches=8, gamma=0.9,
-        team_reward=True,
+        steps=3_840_000, num_envs=256, round_length=25, epochs=2, minibatches=8, gamma=0.9,
+        team_reward=True, lr=6e-3,
     ),
 }  # fmt: skip
 TUNED: Presets = {  # defaults for a built-in game, its family, or a switch; later rows win
     "matrix": dict(steps=40_000),
     "particles": dict(num_envs=128, round_length=25, epochs=2, minibatches=8, gamma=0.87),
-    "speaker-listener": dict(steps=320_000, num_envs=64, share=False, variety=0.1),
+    "speaker-listener": dict(steps=240_000, num_envs=64, share=False, variety=0.1),
     "schedule": dict(steps=1_600_000, share=False, variety=0.1),
-    "spread": dict(steps=1_600_000),
+    "spread": dict(steps=960_000, lr=8e-3),
 }
 
 
@@ -80,15 +79,11 @@ class Pieces(NamedTuple):
 class MAPPO(nn.Module):
     def __init__(self, game: GameSpec, config: Config) -> None:
         super().__init__()
-        if game.opposed and config.team_reward:
-            raise UsageError("team_reward adds up the rewards, but these are opposed. Turn it off.")
-        self.config, self.actor, self.critic = (
-            config,
-            PolicyNetwork(game, config),
-            Critic(game, config),
-        )
+        game.check_team_reward(config.team_reward)
+        self.config = config
+        self.actor, self.critic = PolicyNetwork(game, config), Critic(game, config)
         self.scale, self.memory_size = ValueScale(len(game.agents)), self.actor.networks.memory_size
-        self.optimiser = Optimiser(self.parameters(), config.clip)
+        self.optimiser = Optimiser(self.parameters(), config.clip, config.soap)
         self.clock = Clock(config.steps, config.num_envs * config.round_length)
         self.round: list[Transition] = []
 
@@ -106,14 +101,12 @@ class MAPPO(nn.Module):
 
         next_value = next_value * ~play.terminated  # a time limit still bootstraps
         reward = play.reward.sum(-1, keepdim=True) if config.team_reward else play.reward
-        target = lambda_return(
-            reward, next_value, play.follows & play.alive, config.gamma, config.lam
-        )
+        goes_on = play.follows & play.alive
+        target = lambda_return(reward, next_value, goes_on, config.gamma, config.lam)
         value, target = value.flatten(0, 1), target.flatten(0, 1)
         advantage = target - value  # = Σ (γλ)^k δ[t + k]
-        advantage = (advantage - advantage[alive].mean()) / (
-            advantage[alive].std(correction=0) + 1e-8
-        )
+        usual, spread = advantage[alive].mean(), advantage[alive].std(correction=0)
+        advantage = (advantage - usual) / (spread + 1e-8)
 
         if config.value_norm:
             self.scale.observe(target[..., None], alive)
@@ -155,9 +148,8 @@ class MAPPO(nn.Module):
     def update(self, play: Rollout) -> dict[str, float]:
         config, steps = self.config, self.rate(play)
         self.actor.networks.standardise.observe(steps.obs, steps.valid)
-        self.critic.networks.standardise.observe(
-            self.critic.inputs(steps.obs[None], steps.mask[None])[0], steps.valid
-        )
+        seen_by_critic = self.critic.inputs(steps.obs[None], steps.mask[None])[0]
+        self.critic.networks.standardise.observe(seen_by_critic, steps.valid)
         index, real = pieces(play.follows, config.window if config.recurrent else 1)
         for _ in range(config.epochs):
             for chosen in torch.randperm(index.shape[1]).chunk(config.minibatches):

@@ -140,13 +140,12 @@ class MASAC(nn.Module):
     def act(self, obs: Array, mask: Array, memory: Memory, explore: bool) -> tuple[Array, Memory]:
         return self.policy.act(self.scale, obs, mask, explore), None
 
-    def store(self, step: Transition) -> dict[str, float]:
+    def store(self, step: Transition) -> None:
         self.replay.add(step)
         self.scale.observe(step.obs, step.alive)
         self.unit.observe(step.reward.sum(-1) if self.config.team_reward else step.reward)
-        return {"buffer": self.replay.steps} | (
-            self.opponents.watch(step, self.scale) if self.opponents else {}
-        )
+        if self.opponents:
+            self.opponents.watch(step, self.scale)
 
     def update(self, batch: Experience) -> dict[str, float]:
         config, rate = self.config, self.clock.ramp(1, 1 - self.config.lr_decay)
@@ -159,17 +158,16 @@ class MASAC(nn.Module):
         self.alpha_optimiser.minimise(alpha_loss, config.alpha_lr)
         self.log_alpha.data.clamp_(-12, 2)  # where no α can meet the target, it must not run away
         self.target_critic.follow(config.tau)
-        alpha = self.log_alpha.exp().mean()
-        report = {
-            "loss": loss,
-            "policy_loss": policy_loss,
-            "entropy": entropy,
-            "temperature": alpha,
-        }
+        report = {"loss": loss, "policy_loss": policy_loss, "entropy": entropy}
+        report["temperature"] = self.log_alpha.exp().mean()
         return {name: value.item() for name, value in report.items()}
 
+    def counters(self) -> dict[str, float]:
+        return {"buffer": self.replay.steps} | (self.opponents.report() if self.opponents else {})
+
     def learn(self, step: Transition) -> dict[str, float]:
-        config, report = self.config, self.store(step)
+        self.store(step)
+        config, report = self.config, self.counters()
         for _ in self.clock.tick(len(step.obs), self.replay.steps_ever >= config.warmup):
             batch = self.replay.sample(config.batch_size, config.device)
             report |= self.update(experience(batch, config.team_reward))

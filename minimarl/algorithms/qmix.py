@@ -8,7 +8,7 @@ from state to state. The state is needed in training only; acting ignores it.
 
 Departures from the paper: a GRU only with `recurrent=True`, and no previous action as input; double
 Q, a dueling head and λ-returns; a Huber loss; standardised inputs and LayerNorm; rewards scaled
-by the largest one; a soft target; Adam with a learning rate that falls.
+by the largest one; a soft target; SOAP, with a rate that falls; a `shortcut` round the mixer.
 """
 
 from dataclasses import dataclass
@@ -32,6 +32,7 @@ from minimarl.settings import Count, Fraction, Positive, Presets, Rate, Size, se
 class Config(QSettings):
     mixer_width: Size = setting(8, "hidden units in the mixer")
     hyper_width: Size | None = setting(32, "hidden units in its hypernetwork; none: it is linear")
+    shortcut: bool = setting(True, "Q_tot is VDN's sum plus a tenth of the mix; false: the mix")
     gamma: Fraction = setting(0.9, "discount on later rewards")
     lam: Fraction = setting(0.6, "λ: 0 trusts the next value, 1 the rewards that followed")
     double: bool = setting(True, "the online network chooses the next action, the target rates it")
@@ -48,7 +49,7 @@ class Config(QSettings):
     buffer_size: Count = setting(30_000, "most steps kept for replay")
     window: Size = setting(4, "most steps in a replayed piece of an episode")
     batch_size: Size = setting(48, "pieces in an update")
-    steps_per_update: Count = setting(16, "steps played for each update")
+    steps_per_update: Count = setting(20, "steps played for each update")
     warmup: Count = setting(1000, "steps stored before the first update")
 
 
@@ -56,18 +57,21 @@ PRESETS: Presets = {
     "reference": dict(
         steps=1_000_000, num_envs=1, steps_per_update=10, window=10, batch_size=32, lr=1e-3,
         hidden=(128, 32), recurrent=True, share=False, dueling=False, normalise=False,
-        mixer_width=32, hyper_width=None, target_every=200,
+        mixer_width=32, hyper_width=None, shortcut=False, soap=False, target_every=200,
         gamma=0.99, lam=0, double=False, reward_unit=1, huber=1, lr_decay=0, clip=5, tau=1,
         epsilon_start=0.9, epsilon_end=0.1, epsilon_share=0.6, buffer_size=50_000, warmup=2000,
     ),
 }  # fmt: skip
 TUNED: Presets = {  # defaults for a built-in game, its family, or a switch; later rows win
     "recurrent": dict(window=12, batch_size=16, steps_per_update=32),
-    "matrix": dict(steps=40_000, steps_per_update=32, window=2, batch_size=128, gamma=0.99, lam=0),
+    "matrix": dict(
+        steps=20_000, steps_per_update=32, window=2, batch_size=128, gamma=0.99, lam=0,
+        shortcut=False,
+    ),
     "spread": dict(
-        steps=2_800_000, num_envs=256, steps_per_update=128, window=3, batch_size=80,
-        gamma=0.87, reward_unit=1, huber=1, lr=3e-3, epsilon_end=0.1, epsilon_share=0.2,
-        buffer_size=100_000,
+        steps=500_000, num_envs=256, steps_per_update=128, window=2, batch_size=128,
+        hidden=(96, 96), gamma=0.83, reward_unit=1, huber=1, lr=1e-2, tau=0.3, buffer_size=100_000,
+        epsilon_start=0.6, epsilon_end=0.15, epsilon_share=0.25,
     ),
 }  # fmt: skip
 
@@ -79,6 +83,7 @@ class Mixer(nn.Module):
         super().__init__()
         width, hidden = config.mixer_width, config.hyper_width
         self.standardise, self.normalise = Standardise(1, game.state_shape), config.normalise
+        self.shortcut = config.shortcut
         self.sizes = [len(game.agents) * width, width, width, width]
         self.hypernetwork = nn.Sequential(encoder(game.state_shape, hidden or sum(self.sizes)))
         if hidden:
@@ -94,7 +99,8 @@ class Mixer(nn.Module):
         w1, b1, w2, features = made.split(self.sizes, -1)
         w1 = w1.abs().view(*q.shape, -1)  # never negative: the whole idea of QMIX
         hidden = F.elu((q[..., None] * w1).sum(-2) + b1)
-        return (hidden * w2.abs()).sum(-1) + self.state_value(features)[..., 0]
+        mix, b2 = (hidden * w2.abs()).sum(-1), self.state_value(features)[..., 0]
+        return (q.sum(-1) + mix / 10 if self.shortcut else mix) + b2
 
 
 class QMIX(nn.Module):
@@ -107,7 +113,8 @@ class QMIX(nn.Module):
         self.config = config
         self.q, self.mixer = QNetwork(game, config), Mixer(game, config)
         self.target, self.target_mixer = Target(self.q), Target(self.mixer)
-        self.optimiser = Optimiser([*self.q.parameters(), *self.mixer.parameters()], config.clip)
+        weights = [*self.q.parameters(), *self.mixer.parameters()]
+        self.optimiser = Optimiser(weights, config.clip, config.soap)
         self.replay = Replay(config.buffer_size, config.window, self.q.memory_size, state=True)
         self.unit = RewardUnit(config.reward_unit)
         self.clock = Clock(config.steps, config.steps_per_update)

@@ -7,7 +7,8 @@ same weights, so a competitive game becomes self-play. Players who all see one
 screen need an `indication` of who they are (Terry et al. 2020).
 
 Departures from the papers, all undone by `preset="reference"`: atoms crowd towards 0; rewards are
-scaled, and clipped only on Atari; much ε-greedy; a soft target; standardised inputs and LayerNorm.
+scaled, and clipped only on Atari's pixels; much ε-greedy; a soft target; standardised inputs and
+LayerNorm; on Atari's RAM, SOAP and no noisy weights.
 In every setting a stack of frames starts blank, and the geometric plane is a true chequerboard.
 """
 
@@ -52,6 +53,7 @@ class Config(Settings):
     clip_reward: bool = setting(False, "learn from the sign of each reward")
     reward_unit: Positive | None = setting(None, "divides rewards; none: the largest seen / 4")
     lr: Positive = setting(3e-3, "Adam's learning rate at the start; it falls to 0 as a cosine")
+    soap: bool = setting(False, "Adam steps along each matrix's own axes; false: plain Adam")
     eps: Positive = setting(1e-8, "added to Adam's estimate of a gradient's size")
     clip: Positive | None = setting(10.0, "largest gradient norm")
     tau: Rate = setting(0.1, "how far the target network moves; 1 is a hard copy")
@@ -59,9 +61,7 @@ class Config(Settings):
     epsilon_start: Fraction = setting(1.0, "chance of a random action at the start")
     epsilon_end: Fraction = setting(0.05, "the same at the end")
     epsilon_share: Rate = setting(0.3, "share of the run over which that chance falls")
-    epsilon_spread: Fraction = setting(
-        0.0, "1: players explore unequally, with chances from 1 to ε²"
-    )
+    epsilon_spread: Fraction = setting(0.0, "1: players explore unequally, from 1 to ε²")
     eval_epsilon: Fraction = setting(0.0, "the same chance when it is scored")
     alpha: Fraction = setting(0.5, "exponent of the priorities; 0 replays uniformly")
     beta: Fraction = setting(0.5, "how much of their bias is undone")
@@ -89,8 +89,9 @@ TUNED: Presets = {  # defaults for a built-in game, its family, or an option; la
         clip_reward=True,
     ),
     "atari ram": dict(
-        steps=120_000, batch_size=192, frames=1, indication="inversion", lr=1.5e-3, sigma=0.02,
-        atoms=15, bound=10, alpha=0.3, epsilon_spread=0, epsilon_end=0.6, epsilon_share=0.4,
+        steps=96_000, batch_size=192, frames=1, indication="inversion", soap=True, sigma=0,
+        atoms=17, bound=16, clip_reward=False, alpha=0.2, tau=0.02, warmup=4000,
+        epsilon_end=0.2, epsilon_share=0.4,
     ),
 }  # fmt: skip
 
@@ -102,11 +103,7 @@ class Network(nn.Module):
         super().__init__()
         self.config, (self.players, _, choices) = config, game.mask_shape
         self.standardise = Standardise(1, game.obs_shape)
-        blank, first = (
-            torch.zeros(1, config.frames, *game.obs_shape),
-            torch.zeros(1, dtype=torch.long),
-        )
-        x = self.inputs(blank, first)
+        x = self.inputs(torch.zeros(1, config.frames, *game.obs_shape), torch.tensor([0]))
         self.encoder = encoder(tuple(x.shape[1:])).eval()
         sizes = self.encoder(x).shape[1], config.width
         self.value = NoisyMLP([*sizes, config.atoms], config.sigma, config.normalise)
@@ -136,15 +133,14 @@ class Rainbow(nn.Module):
             raise UsageError("Rainbow needs discrete actions; for a Box, use maddpg or mappo.")
         if len(set(game.heads)) > 1 or len(game.heads[0]) > 1:
             raise UsageError("Rainbow needs players with one action head of equal size. Use iql.")
-        if game.opposed and config.team_reward:
-            raise UsageError("team_reward adds up the rewards, but these are opposed. Turn it off.")
+        game.check_team_reward(config.team_reward)
         self.config, even = config, torch.linspace(-1, 1, config.atoms)
         bound = config.bound or 4 / max(1 - config.gamma, 0.001)
         self.atoms = bound * even.sign() * even.abs() ** config.crowding
         self.network = Network(game, config, self.encoder)
         self.target = Target(self.network)
         weights = [weight for weight in self.network.parameters() if weight.requires_grad]
-        self.optimiser = Optimiser(weights, config.clip, config.eps)
+        self.optimiser = Optimiser(weights, config.clip, config.soap, config.eps)
         self.replay = PrioritisedReplay(
             config.buffer_size,
             config.gamma,
@@ -214,9 +210,8 @@ class Rainbow(nn.Module):
         self.replay.add(step._replace(reward=reward))
         self.unit.observe(reward)
         if config.normalise:  # one scale for all players, or it would tell them apart
-            self.network.standardise.observe(
-                step.obs.reshape(-1, 1, *step.obs.shape[2:]), step.alive
-            )
+            rows = step.obs.reshape(-1, 1, *step.obs.shape[2:])
+            self.network.standardise.observe(rows, step.alive)
 
     def learn(self, step: Transition) -> dict[str, float]:
         self.store(step)

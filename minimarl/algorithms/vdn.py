@@ -8,7 +8,7 @@ each term is, so agents that are greedy one by one are greedy as a team.
 
 Departures from the paper: a GRU where it has an LSTM, and only with `recurrent=True`; a uniform
 replay buffer; double Q; a Huber loss; standardised observations and LayerNorm; rewards scaled
-by the largest one; a learning rate that falls; no information channels between agents.
+by the largest one; SOAP, with a rate that falls; no information channels between agents.
 """
 
 from dataclasses import dataclass
@@ -46,7 +46,7 @@ class Config(QSettings):
     buffer_size: Count = setting(30_000, "most steps kept for replay")
     window: Size = setting(4, "most steps in a replayed piece of an episode")
     batch_size: Size = setting(48, "pieces in an update")
-    steps_per_update: Count = setting(16, "steps played for each update")
+    steps_per_update: Count = setting(20, "steps played for each update")
     warmup: Count = setting(1000, "steps stored before the first update")
 
 
@@ -54,15 +54,15 @@ PRESETS: Presets = {
     "reference": dict(
         steps=1_500_000, num_envs=1, steps_per_update=10, window=10, batch_size=32, lr=1e-3, clip=5,
         hidden=(64, 32), recurrent=True, share=False, dueling=False, normalise=False, double=False,
-        gamma=0.99, lam=0, reward_unit=1, huber=1, lr_decay=0, tau=1, target_every=200,
+        gamma=0.99, lam=0, reward_unit=1, huber=1, lr_decay=0, tau=1, target_every=200, soap=False,
         epsilon_start=0.9, epsilon_end=0.1, epsilon_share=0.6, buffer_size=50_000, warmup=2000,
     ),
 }  # fmt: skip
 TUNED: Presets = {  # defaults for a built-in game, its family, or a switch; later rows win
     "recurrent": dict(window=12, batch_size=16, steps_per_update=32),
-    "matrix": dict(steps=40_000, steps_per_update=32, window=2, batch_size=128, gamma=0.99, lam=0),
+    "matrix": dict(steps=20_000, steps_per_update=32, window=2, batch_size=128, gamma=0.99, lam=0),
     "checkers": dict(
-        steps=1_500_000, num_envs=128, steps_per_update=64, window=3, batch_size=24, share=False,
+        steps=800_000, num_envs=128, steps_per_update=64, window=3, batch_size=24, share=False,
         gamma=0.97, lam=0, reward_unit=3, huber=1, lr=5e-3, tau=0.3,
         epsilon_start=0.6, epsilon_end=0.03, epsilon_share=0.8,
     ),
@@ -71,13 +71,13 @@ TUNED: Presets = {  # defaults for a built-in game, its family, or a switch; lat
         reward_unit=10, lr=3e-3, tau=0.1, buffer_size=50_000, epsilon_start=1,
     ),
     "switch4": dict(
-        steps=700_000, num_envs=64, steps_per_update=128, window=10, batch_size=32, gamma=0.97,
+        steps=350_000, num_envs=64, steps_per_update=128, window=10, batch_size=32, gamma=0.97,
         lam=0.6, lr=3e-3, tau=0.05, buffer_size=50_000, epsilon_end=0.03, epsilon_share=0.7,
     ),
     "spread": dict(
-        steps=2_000_000, num_envs=256, steps_per_update=128, window=3, batch_size=80,
-        gamma=0.87, reward_unit=1, huber=1, lr=1e-2, epsilon_end=0.1, epsilon_share=0.25,
-        buffer_size=100_000,
+        steps=500_000, num_envs=256, steps_per_update=128, window=2, batch_size=128,
+        hidden=(96, 96), gamma=0.83, reward_unit=1, huber=1, lr=1e-2, tau=0.3, buffer_size=100_000,
+        epsilon_start=0.6, epsilon_end=0.15, epsilon_share=0.25,
     ),
 }  # fmt: skip
 
@@ -90,7 +90,7 @@ class VDN(nn.Module):
         self.config = config
         self.q = QNetwork(game, config)
         self.target = Target(self.q)
-        self.optimiser = Optimiser(self.q.parameters(), config.clip)
+        self.optimiser = Optimiser(self.q.parameters(), config.clip, config.soap)
         self.replay = Replay(config.buffer_size, config.window, self.q.memory_size)
         self.unit = RewardUnit(config.reward_unit)
         self.clock = Clock(config.steps, config.steps_per_update)

@@ -1,10 +1,10 @@
 """Copies of any PettingZoo game, stepped as one batch."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import replace
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
@@ -14,12 +14,12 @@ from minimarl.interface import Array, View
 
 
 class OutsideGame:
-    def __init__(self, make: Callable[[], Any], copies: int, seed: int, with_state: bool) -> None:
-        self.envs, self.copies, self.map = [make() for _ in range(copies)], copies, cast(Any, map)
-        self.rng, self.time = np.random.default_rng(seed), np.zeros(copies, int)
+    def __init__(self, make: Any, copies: int, seed: int, with_state: bool, first: int = 0) -> None:
+        self.envs, self.time = [make() for _ in range(copies)], np.zeros(copies, int)
+        self.rngs = [np.random.default_rng([seed, first + copy]) for copy in range(copies)]
         with self.blame(0):
             self.envs[0].reset(seed=1)
-        self.translator, self.has_state = Translator(self.envs[0]), False
+        self.translator, self.has_state, self.copies = Translator(self.envs[0]), False, copies
         self.spec, (obs, mask) = self.translator.spec, self.translator.blank(copies)
         state = np.zeros((copies, *self.spec.state_shape), obs.dtype)  # the joined observations
         with suppress(Exception):  # state() is optional, and may raise anything
@@ -52,13 +52,13 @@ class OutsideGame:
         self.view.mask[which] = self.translator.choices
         for copy in np.flatnonzero(which).tolist():
             with self.blame(copy):  # to some games, seed 0 means "use the clock"
-                seen, infos = self.envs[copy].reset(seed=int(self.rng.integers(1, 2**31)))
+                seen, infos = self.envs[copy].reset(seed=int(self.rngs[copy].integers(1, 2**31)))
                 self.look(copy, seen, infos, self.envs[copy].agents)
         return self.view
 
     def step(self, action: Array) -> tuple[View, Array, Array, Array]:
         self.view, self.time = View(*map(np.copy, self.view)), self.time + 1
-        outcomes = self.map(self.step_copy, range(self.copies), action)
+        outcomes = map(self.step_copy, range(self.copies), action)
         reward, terminated, truncated = map(np.array, zip(*outcomes, strict=True))
         return self.view, reward, terminated, truncated
 

@@ -70,12 +70,12 @@ class GameChoice:
             return self.factory(copies, seed, **self.options)
         from minimarl.envs.adapter import OutsideGame
         from minimarl.envs.outside import open_env
-        from minimarl.envs.threaded import ThreadedGame
+        from minimarl.envs.split import SplitGame
 
         options = self.options
         if render and accepts(self.factory, "render_mode"):
             options = options | {"render_mode": "rgb_array"}
-        kind = ThreadedGame if self.atari else OutsideGame
+        kind = SplitGame if self.atari else OutsideGame
         return kind(partial(open_env, self.factory, options), copies, seed, with_state)
 
     def check_copies_are_apart(self) -> None:

@@ -58,6 +58,7 @@ class ParticleGame(BatchedGame):
         """Offsets from each agent, [batch, agent, thing]."""
         self.to_landmarks = self.landmarks[:, None] - self.position[..., None]
         self.to_others = self.position[:, self.others] - self.position[..., None]
+        self.gaps = np.abs(self.to_others)
 
     def move(self, force: Array, push_first: bool = False) -> None:
         """In mpe2 a push moves an agent only on the next step; in the older simulator, at once."""
@@ -102,15 +103,13 @@ class Spread(ParticleGame):
         self.local_ratio = local_ratio
 
     def advance(self, action: Array) -> tuple[Array, Array]:
-        gaps = np.abs(self.to_others)
-        overlap = self.CONTACT_MARGIN * np.logaddexp(
-            0, (2 * self.RADIUS - gaps) / self.CONTACT_MARGIN
-        )
-        repulsion = -self.CONTACT_FORCE * (self.to_others * (overlap / gaps)).sum(-1)
+        depth = 2 * self.RADIUS - self.gaps
+        overlap = self.CONTACT_MARGIN * np.logaddexp(0, depth / self.CONTACT_MARGIN)
+        repulsion = -self.CONTACT_FORCE * (self.to_others * (overlap / self.gaps)).sum(-1)
         push = ((action + 1.0) / 2 * PUSH).sum(-1) if self.spec.continuous else PUSH[action[..., 0]]
         self.move(push + repulsion)
         uncovered = np.abs(self.to_landmarks).min(1).sum(-1, keepdims=True)
-        bumps = (np.abs(self.to_others) < 2 * self.RADIUS).sum(-1)
+        bumps = (self.gaps < 2 * self.RADIUS).sum(-1)
         return -(1 - self.local_ratio) * uncovered - self.local_ratio * bumps, NEVER_OVER
 
     def observe(self) -> Array:

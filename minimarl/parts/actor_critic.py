@@ -132,8 +132,7 @@ class Critics(nn.Module):
 
     def __init__(self, game: GameSpec, config: ActorCriticSettings, twins: int = 1) -> None:
         super().__init__()
-        if game.opposed and config.team_reward:
-            raise UsageError("team_reward adds up the rewards, but these are opposed. Turn it off.")
+        game.check_team_reward(config.team_reward)
         agents, heads, choices = game.mask_shape
         self.centralised, self.twins = config.centralised, twins
         inputs = (game.obs_shape[0] + heads * choices) * (agents if config.centralised else 1)

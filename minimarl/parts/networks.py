@@ -20,6 +20,7 @@ class QSettings(Settings):
     share: bool = setting(True, "one network for all agents, told which agent it plays")
     dueling: bool = setting(True, "write Q as a state value plus an advantage")
     normalise: bool = setting(True, "standardise observations, and use LayerNorm")
+    soap: bool = setting(True, "Adam steps along each matrix's own axes; false: plain Adam")
 
 
 def encoder(shape: tuple[int, ...], width: int) -> nn.Module:

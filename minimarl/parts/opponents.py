@@ -64,7 +64,7 @@ class OpponentModels(nn.Module):
         return actions
 
     @torch.no_grad()
-    def watch(self, step: Transition, scale: Standardise) -> dict[str, float]:
+    def watch(self, step: Transition, scale: Standardise) -> None:
         fields = step.obs, step.mask, step.action, step.alive
         obs, mask, action, alive = (torch.as_tensor(x, device=self.j.device) for x in fields)
         guess = self.models(scale(obs)[:, self.j], mask[:, self.j])
@@ -74,7 +74,6 @@ class OpponentModels(nn.Module):
         self.tested.mul_(kept).add_(alive[:, self.j].sum(0))
         self.recent.add(step)
         self.count(steps=len(obs))
-        return self.report()
 
     def update(self, scale: Standardise) -> None:
         batch = self.recent.sample(self.config.opponent_batch, self.config.device)

@@ -1,7 +1,7 @@
 """Gradient steps, target networks and schedules.
 
 Counters and moments are "extra state": a resumed run takes them up, a new run from old weights
-leaves them behind.
+leaves them behind. Adam is called as a function, as its class spends a second importing a compiler.
 """
 
 import copy
@@ -13,14 +13,39 @@ from torch import Tensor, nn
 from torch.optim.adam import adam
 
 
-class Optimiser(nn.Module):
-    """Adam with a clipped gradient. torch.optim.Adam would spend a second importing a compiler."""
+def eigenvectors(spread: Tensor) -> Tensor:
+    scaled = (spread / spread.max()).nan_to_num()  # LAPACK can fail on tiny or blank matrices
+    return torch.linalg.eigh(scaled + 1e-6 * torch.eye(len(scaled)).to(scaled)).eigenvectors
 
-    def __init__(self, weights: Iterable[Tensor], clip: float | None, eps: float = 1e-8) -> None:
+
+class Axes:  # for SOAP (Vyas et al. 2024): directions in which a matrix's gradients vary apart
+    def __init__(self, rows: int, columns: int) -> None:
+        self.left, self.right = torch.eye(rows), torch.eye(columns)
+        self.row_spread, self.column_spread = 0 * self.left, 0 * self.right
+
+    def into(self, grad: Tensor, mean: Tensor, square: Tensor, count: int) -> Tensor:
+        """The gradient along these axes. Now and then they turn, and Adam's moments with them."""
+        self.row_spread.addmm_(grad, grad.T, beta=0.99)
+        self.column_spread.addmm_(grad.T, grad, beta=0.99)
+        if count % max(20, max(grad.shape) // 2) == 1 or count in (4, 9):
+            left, right = eigenvectors(self.row_spread), eigenvectors(self.column_spread)
+            a, b, self.left, self.right = left.T @ self.left, self.right.T @ right, left, right
+            mean[:], square[:] = a @ mean @ b, a**2 @ square @ b**2
+        return self.left.T @ grad @ self.right
+
+
+class Optimiser(nn.Module):
+    """Adam with a clipped gradient. With `soap`, each small matrix moves along its own `Axes`."""
+
+    def __init__(
+        self, weights: Iterable[Tensor], clip: float | None, soap: bool = False, eps: float = 1e-8
+    ) -> None:
         super().__init__()
         self.weights, self.clip, self.eps = list(weights), clip or torch.inf, eps
         self.means, self.squares = ([torch.zeros_like(w) for w in self.weights] for _ in range(2))
         self.counts = [w.new_zeros(()) for w in self.weights]
+        sides = {i: w.shape for i, w in enumerate(self.weights) if soap and w.ndim == 2}
+        self.axes = {i: Axes(*n) for i, n in sides.items() if min(n) > 3 and max(n) <= 320}
 
     def minimise(self, loss: Tensor, lr: float) -> None:
         found = torch.autograd.grad(loss, self.weights, materialize_grads=True)
@@ -29,12 +54,18 @@ class Optimiser(nn.Module):
 
     def apply_gradients(self, grads: list[Tensor], lr: float) -> None:
         excess = (torch.cat([grad.view(-1) for grad in grads]).norm() / self.clip).clamp(min=1)
-        adam(self.weights, grads, self.means, self.squares, [], self.counts, fused=True,
+        moved = [torch.zeros_like(w) if i in self.axes else w for i, w in enumerate(self.weights)]
+        for i, axes in self.axes.items():
+            grads[i] = axes.into(grads[i], self.means[i], self.squares[i], int(self.counts[i]))
+        adam(moved, grads, self.means, self.squares, [], self.counts, fused=True,
              grad_scale=excess, lr=lr, beta1=0.9, beta2=0.99, eps=self.eps, weight_decay=0,
              amsgrad=False, maximize=False)  # fmt: skip
+        for i, axes in self.axes.items():
+            self.weights[i].addmm_(axes.left @ moved[i], axes.right.T)
 
     def get_extra_state(self) -> list[Tensor]:
-        return self.means + self.squares + self.counts
+        turned = [matrix for axes in self.axes.values() for matrix in vars(axes).values()]
+        return self.means + self.squares + self.counts + turned
 
     def set_extra_state(self, state: list[Tensor]) -> None:
         for own, saved in zip(self.get_extra_state(), state, strict=True):
@@ -44,15 +75,16 @@ class Optimiser(nn.Module):
 class Target(nn.Module):  # a copy of a network that lags behind it
     def __init__(self, online: nn.Module) -> None:
         super().__init__()
-        self.network, self.ahead = copy.deepcopy(online).requires_grad_(False), online.state_dict()
-        self.own = {k: v for k, v in self.network.state_dict().items() if v.is_floating_point()}
+        shared: Any = {id(b): b for b in online.buffers()}  # both must scale their inputs alike
+        self.network = copy.deepcopy(online, shared).requires_grad_(False)
+        self.pairs = list(zip(self.network.parameters(), online.parameters(), strict=True))
 
     def forward(self, *inputs: Tensor) -> Any:
         return self.network(*inputs)
 
     def follow(self, tau: float) -> None:
-        for name, weight in self.own.items():
-            weight.lerp_(self.ahead[name], tau)
+        for behind, ahead in self.pairs:
+            behind.lerp_(ahead.detach(), tau)
 
 
 class Clock(nn.Module):

@@ -16,7 +16,7 @@ class ChosenOptimiser(Optimiser):
     def __init__(
         self, weights: Iterable[Tensor], rule: Rule, clip: float | None, eps: float
     ) -> None:
-        super().__init__(weights, None, eps)
+        super().__init__(weights, None, eps=eps)
         self.rule, self.element_clip = rule, clip
 
     def apply_gradients(self, grads: list[Tensor], lr: float) -> None:

@@ -19,6 +19,7 @@ class PolicyValueSettings(Settings):
     recurrent: bool = setting(False, "give each agent a memory: a GRU after the hidden layers")
     share: bool = setting(True, "one policy and one critic for all agents, told which they play")
     normalise: bool = setting(True, "standardise observations, and use LayerNorm")
+    soap: bool = setting(True, "Adam steps along each matrix's own axes; false: plain Adam")
     centralised: bool = setting(True, "each critic sees every agent's observation")
 
 

@@ -26,7 +26,8 @@ class Standardise(nn.Module):
         self.variance.copy_(old * (self.variance + shift**2) + scatter)
 
     def forward(self, x: Tensor) -> Tensor:
-        return ((x - self.mean) * (self.variance + 1e-10).rsqrt()).clamp(-5, 5)
+        spread = self.variance.addcmul(self.mean, self.mean, value=1e-12)  # rounding is no signal
+        return ((x - self.mean) * (spread + 1e-10).rsqrt()).clamp(-5, 5)
 
 
 class RewardUnit(nn.Module):

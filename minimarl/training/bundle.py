@@ -43,9 +43,7 @@ class Source:
         text = importlib.util.decode_source(path.read_bytes())
         tree, self.lines = ast.parse(text), text.split("\n")
         self.path, self.doc = path, ast.get_docstring(tree) or ""
-        self.borrowed: dict[
-            str, tuple[str, str]
-        ] = {}  # name: a minimarl module, and its name there
+        self.borrowed: dict[str, tuple[str, str]] = {}  # name: a module of ours, and its name there
         self.renamed: dict[str, str] = {}  # what another file imports `as` something else
         self.imports: dict[str, Import] = {}
         self.pieces: list[Piece] = []

@@ -12,7 +12,7 @@ from minimarl import __version__
 from minimarl.envs.catalogue import GAMES
 from minimarl.errors import UsageError, match
 from minimarl.training.algorithm import AlgorithmChoice
-from minimarl.training.bundle import Bundle, Import, Source
+from minimarl.training.bundle import Bundle, Import, Piece, Source
 
 LAYERS = {  # each imports only from those before it
     "minimarl": "Errors, settings, and what games and algorithms know of each other",
@@ -21,23 +21,20 @@ LAYERS = {  # each imports only from those before it
     "envs": "Games",
     "training": "The loop and the command line",
 }
+PLAIN_DOCSTRING = re.compile(r' +"""[^\[]*"""')
 BANNER = f"# {'=' * 41} THE ALGORITHM {'=' * 41}"
 
 
-def package_of(import_line: str) -> str:
-    return import_line.split()[1].split(".")[0]
+def package_of(statement: Import) -> str:
+    return " ".join(statement).split()[1].split(".")[0]
 
 
 def import_lines(imports: list[Import]) -> list[str]:
-    grouped: defaultdict[str, list[str]] = defaultdict(list)
+    grouped: defaultdict[tuple[bool, bool, bool, str], list[str]] = defaultdict(list)
     for head, what in sorted(imports):
-        grouped[head].append(what)
-    lines = [f"import {what}" for what in grouped.pop("import", [])]
-    lines += [f"{head} {', '.join(names)}" for head, names in grouped.items()]
-    standard = sys.stdlib_module_names
-    return sorted(
-        lines, key=lambda line: ("__future__" not in line, package_of(line) not in standard)
-    )
+        outside = package_of((head, what)) not in sys.stdlib_module_names
+        grouped["__future__" not in head, outside, head != "import", head].append(what)
+    return [f"{head} {', '.join(names)}" for (*_, head), names in sorted(grouped.items())]
 
 
 def drop_tuning_for(games: set[str], method: Source) -> None:
@@ -56,13 +53,19 @@ def drop_tuning_for(games: set[str], method: Source) -> None:
                     del piece.lines[key.lineno - 1 - first : (row.end_lineno or 0) - first]
 
 
+def tight(piece: Piece) -> list[str]:
+    """No blank lines, and no one-line docstring unless it gives shapes or is the whole body."""
+    *lines, last = filter(None, piece.lines)
+    return [line for line in lines if not PLAIN_DOCSTRING.fullmatch(line)] + [last]
+
+
 def support(bundle: Bundle, source: Source) -> str:
     """What is kept of one of the library's files, set tightly."""
     blocks = []
     for piece in source.pieces:
         parts = [part for part in (piece, *piece.methods) if part in bundle.kept]
         if parts:
-            blocks.append("\n".join(line for part in parts for line in part.lines if line))
+            blocks.append("\n".join(line for part in parts for line in tight(part)))
     gaps = [
         "\n\n" if "\n" in above + below else "\n" for above, below in itertools.pairwise(blocks)
     ]
@@ -108,7 +111,7 @@ def join(algorithm: str, game: str | None = None) -> str:
     bundle.take_called_methods()
 
     imports, kind = import_lines(list(bundle.imports.values())), choice.learner.__name__
-    needs = sorted(set(map(package_of, imports)) - sys.stdlib_module_names)
+    needs = sorted(set(map(package_of, bundle.imports.values())) - sys.stdlib_module_names)
     needs += ["multi-agent-ale-py", "ale-py", "supersuit", "pygame-ce"] * atari
     title = f"{kind} from minimarl {__version__} (MIT licence). It comes last, under THE ALGORITHM."
     finder = ", find_any_factory" * atari

@@ -12,6 +12,7 @@ from minimarl.envs.catalogue import GAMES, VIEW_OPTIONS
 from minimarl.errors import UsageError, match
 from minimarl.interface import Array
 from minimarl.training.groups import Group, Runs, group
+from minimarl.training.recorded import draw_band
 from minimarl.training.run import Run
 from minimarl.training.statistics import half_interval
 
@@ -80,7 +81,7 @@ def as_text(label: str) -> str:
     return label.replace("$", r"\$").lstrip("_")
 
 
-def draw(axes: Axes, groups: list[Group], x: str, y: str) -> None:
+def draw(axes: Axes, groups: list[Group], x: str, y: str, recorded: bool) -> None:
     methods = [each.runs[0].record.algorithm for each in groups]
     others = [name for name in dict.fromkeys(methods) if name not in COLOURS]
     colours = COLOURS | {
@@ -89,6 +90,8 @@ def draw(axes: Axes, groups: list[Group], x: str, y: str) -> None:
     for index, (each, method) in enumerate(zip(groups, methods, strict=True)):
         variant = methods[:index].count(method)
         style: dict[str, Any] = {"color": colours[method] if variant < len(DASHES) else f"C{index}"}
+        if recorded and x == "step":
+            draw_band(axes, each.runs[0], style["color"], y)
         points, mean, half = curve(each.runs, x, y)
         seeds = f" ({len(each.runs)} seeds)" if len(each.runs) > 1 else ""
         if len(points):
@@ -128,8 +131,11 @@ def draw(axes: Axes, groups: list[Group], x: str, y: str) -> None:
         )
 
 
-def plot(runs: Runs, x: str = "step", y: str = "return") -> Figure:
-    """One panel for each game, and a line for each algorithm and its settings."""
+def plot(runs: Runs, x: str = "step", y: str = "return", recorded: bool = False) -> Figure:
+    """One panel for each game, and a line for each algorithm and its settings.
+
+    With `recorded`, a line lies over the band of the recorded seeds that have its settings.
+    """
     groups = group(runs)
     columns = dict.fromkeys(name for each in groups for run in each.runs for name in run.history)
     x, y = match("history column", x, columns), match("history column", y, columns)
@@ -139,10 +145,6 @@ def plot(runs: Runs, x: str = "step", y: str = "return") -> Figure:
         figsize=(1 + 5 * across, 4.3 * down), dpi=90, layout="constrained", FigureClass=ShownOnce
     )
     for index, game in enumerate(games, 1):
-        draw(
-            figure.add_subplot(down, across, index),
-            [each for each in groups if each.game == game],
-            x,
-            y,
-        )
+        own = [each for each in groups if each.game == game]
+        draw(figure.add_subplot(down, across, index), own, x, y, recorded)
     return figure

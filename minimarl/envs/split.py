@@ -1,0 +1,83 @@
+"""Copies of a slow game, shared out between this process and helpers on the other cores."""
+
+import multiprocessing
+import signal
+from collections.abc import Callable
+from contextlib import suppress
+from multiprocessing.connection import Connection
+from typing import Any
+
+import numpy as np
+from loky import cpu_count
+from loky.backend import get_context
+
+from minimarl.envs.adapter import OutsideGame
+from minimarl.errors import TrainingError
+from minimarl.interface import Array, View
+
+FEWEST_COPIES = 4  # that repay a process
+
+
+def serve(pipe: Connection, *arguments: Any) -> None:
+    """Step a share of the copies until the other end of the pipe is closed, or its owner dies."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the trainer needs its game to save on Ctrl-C
+    game = OutsideGame(*arguments)
+    with suppress(EOFError, ConnectionError):
+        while True:
+            method, argument = pipe.recv()
+            try:
+                pipe.send(getattr(game, method)(argument))
+            except TrainingError as error:
+                pipe.send(error)
+
+
+def joined(views: list[View]) -> View:
+    return View(*map(np.concatenate, zip(*views, strict=True)))
+
+
+class SplitGame:
+    """Plays exactly as one OutsideGame would, however many cores there are."""
+
+    def __init__(self, make: Callable[[], Any], copies: int, seed: int, with_state: bool) -> None:
+        cores = 1 if multiprocessing.current_process().daemon else cpu_count()  # it may not spawn
+        count = max(1, min(cores, copies // FEWEST_COPIES))
+        self.shares, self.copies = np.array_split(np.arange(copies), count), copies
+        self.pipes: list[Connection] = []
+        for share in self.shares[1:]:
+            context = get_context("loky")  # which needs no `__main__` guard
+            ours, theirs = context.Pipe()
+            arguments = theirs, make, len(share), seed, with_state, int(share[0])
+            context.Process(target=serve, args=arguments, daemon=True).start()
+            theirs.close()
+            self.pipes.append(ours)
+        self.own = OutsideGame(make, len(self.shares[0]), seed, with_state)
+        self.spec = self.own.spec
+
+    def ask(self, method: str, argument: Array) -> list[Any]:
+        try:
+            for pipe, share in zip(self.pipes, self.shares[1:], strict=True):
+                pipe.send((method, argument[share]))
+            answers = [getattr(self.own, method)(argument[self.shares[0]])]
+            answers += [pipe.recv() for pipe in self.pipes]
+        except (EOFError, ConnectionError):
+            raise TrainingError("A process that held some copies of the game has died.") from None
+        for answer in answers:
+            if isinstance(answer, TrainingError):
+                raise answer
+        return answers
+
+    def reset(self, which: Array) -> View:
+        return joined(self.ask("reset", which))
+
+    def step(self, action: Array) -> tuple[View, Array, Array, Array]:
+        views, *rest = zip(*self.ask("step", action), strict=True)
+        reward, terminated, truncated = map(np.concatenate, rest)
+        return joined(list(views)), reward, terminated, truncated
+
+    def render(self) -> Array:
+        return self.own.render()
+
+    def close(self) -> None:
+        for pipe in self.pipes:
+            pipe.close()
+        self.own.close()
