@@ -58,7 +58,7 @@ TUNED: Presets = {  # defaults for a built-in game, its family, or a switch; lat
     "particles": dict(num_envs=128, round_length=25, epochs=2, minibatches=8, gamma=0.87),
     "speaker-listener": dict(steps=240_000, num_envs=64, share=False, variety=0.1),
     "schedule": dict(steps=1_600_000, share=False, variety=0.1),
-    "spread": dict(steps=960_000, lr=8e-3),
+    "spread": dict(steps=1_600_000, lr=5e-3),
 }
 
 
