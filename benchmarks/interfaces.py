@@ -61,13 +61,17 @@ def row(algorithm: str) -> list[str]:
     inputs, steps = ALONE if algorithm == "dqn" else TEAMS, STEPS[algorithm]
     start = {way: through(way, algorithm, *inputs["small"], 1).seconds for way in INTERFACES}
     cells, peaks = [" / ".join(f"{seconds:.1f}" for seconds in start.values())], []
-    for size, count in [("small", steps), ("large", steps // 4)]:
+    for size, count in [("small", steps), ("large", max(steps // 4, 4800))]:
         runs = {way: through(way, algorithm, *inputs[size], count) for way in INTERFACES}
         cells.append(" / ".join(speed(runs[way], count, start[way]) for way in INTERFACES))
         peaks.append(runs["Python"].megabytes)
-    for size, count in [("outside", min(steps, 6400)), ("long", steps)]:
-        run = through("Python", algorithm, *inputs[size], count)
-        cells.append(speed(run, count, start["Python"]))
+    for size, count in [("outside", 6400), ("long", 16_000)]:  # a whole long episode in each copy
+        game, options = inputs[size]
+        first, run = (
+            train(algorithm, game, steps=n, env_options=options, num_envs=16, **BRIEF)
+            for n in (1, count)
+        )
+        cells.append(speed(run, count, first.seconds))
     if algorithm != "mappo":  # which has no buffer
         peaks.append(train(algorithm, inputs["small"][0], steps=120_000, **FULL, **BRIEF).megabytes)
     return [*cells, " / ".join(f"{peak:.0f}" for peak in peaks)]
@@ -80,8 +84,8 @@ print_heading(
     "Start-up, s",
     "Small game, steps/s",
     "Large game, steps/s",
-    "Outside game",
-    "Long episodes",
+    "Outside game, 16 copies",
+    "Long episodes, 16 copies",
     "Peak MB: small / large / full buffer",
 )
 for name in sys.argv[1:] or STEPS:

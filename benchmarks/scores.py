@@ -1,4 +1,4 @@
-"""Final scores that data/ does not hold: python benchmarks/scores.py [ROW ...].
+"""Final scores, mostly of what no lesson plots: python benchmarks/scores.py [ROW ...].
 
 The runs stay in runs/scores, and running this again does only what is missing.
 """

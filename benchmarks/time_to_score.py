@@ -29,7 +29,7 @@ RACES = {
     "maddpg": Race("spread", -36, range(300_000, 2_000_000, 100_000), {"env_options": CONTINUOUS}),
     "mappo": Race("spread", -36, range(384_000, 2_000_000, 96_000), {}),
     "iql": Race("switch2", 8, range(50_000, 600_000, 50_000), {"env_options": FULL_VIEW}),
-    "dqn": Race("CartPole-v1", 450, range(15_000, 100_000, 15_000), {"preset": "cartpole"}),
+    "dqn": Race("lava", 0.95, range(100_000, 800_000, 50_000), {}),
     "rainbow": Race("catch", 1.9, range(24_000, 100_000, 12_000), {}),
     "masac": Race("speaker-listener", -18.5, range(50_000, 400_000, 25_000), {}),
     "aorpo": Race("speaker-listener", -18.5, range(12_000, 40_000, 4000), {}),

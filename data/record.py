@@ -1,6 +1,6 @@
 """Train seeds 0 to 4 and record them in data/seeds: python data/record.py [NAME ...].
 
-With no name it records everything. Runs stay in --out, and those already there are reused.
+With no name it records everything. With --out the runs are kept, and any already there are reused.
 """
 
 import argparse
@@ -9,22 +9,25 @@ import platform
 import re
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 from typing import Any, get_args
 
 import numpy as np
 
 import minimarl
+from minimarl.algorithms import masac
+from minimarl.envs.choice import GameChoice
 from minimarl.errors import match
 from minimarl.parts.indication import Indication
+from minimarl.training.algorithm import AlgorithmChoice
+from minimarl.training.plan import Plan
 from minimarl.training.recorded import DATA, subject
 
 SEEDS = range(5)
 FULL_VIEW, RAM = {"full_view": True}, {"obs_type": "ram"}
-AS_AORPO = dict(
-    steps=16_000, num_envs=4, steps_per_update=2, hidden=(32, 32), tau=0.1, lr=4e-3, critic_lr=1e-2,
-    variety=1, entropy_start=0.3, alpha_lr=0.01, batch_size=64,
-)  # fmt: skip
+AORPO = Plan(AlgorithmChoice("aorpo"), GameChoice("speaker-listener"), {}).config
+AS_AORPO = {name: getattr(AORPO, name) for name in vars(masac.Config()) if name != "seed"}
 RECIPES: dict[str, tuple[str, str, dict[str, Any]]] = {
     "dqn-lava": ("dqn", "lava", {}),
     "iql-switch2": ("iql", "switch2", {}),
@@ -81,11 +84,12 @@ def record(name: str, out: Path) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(RECIPES))
-    parser.add_argument("--out", type=Path, default=Path("runs/recorded"))
+    parser.add_argument("--out", type=Path, help="a folder for the runs")
     args = parser.parse_args()
     try:
         names = [match("recording", name, RECIPES) for name in args.names or RECIPES]
     except minimarl.UsageError as error:
         parser.error(str(error))
-    for name in names:
-        record(name, args.out)
+    with tempfile.TemporaryDirectory() as scratch:
+        for name in names:
+            record(name, args.out or Path(scratch))

@@ -1,6 +1,8 @@
 """The command line. Heavy imports wait until a command needs them."""
 
 import argparse
+import atexit
+import gc
 import sys
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
@@ -210,6 +212,7 @@ def make_parser() -> argparse.ArgumentParser:
 
 def main(argv: Sequence[Any] | None = None) -> None:
     words = sys.argv[1:] if argv is None else list(argv)
+    atexit.register(gc.freeze)  # or Python spends half a second collecting PyTorch as it ends
     try:
         if words[:1] in (["train"], ["sweep"]):
             (train if words[0] == "train" else sweep)(words[1:])

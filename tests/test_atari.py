@@ -1,6 +1,5 @@
 """The real emulator, through the pipeline."""
 
-import multiprocessing
 import subprocess
 import sys
 from contextlib import closing
@@ -75,7 +74,9 @@ def test_copies_step_alike_on_one_core_and_on_several(monkeypatch):
             game.reset(np.ones(9, bool))
             actions = np.random.default_rng(0).integers(18, size=(30, 9, 2, 1))
             seen = [game.step(action)[0].obs for action in actions]
-            return [*seen, game.reset(np.arange(9) % 6 == 1).obs]
+            seen.append(game.reset(np.arange(9) % 6 == 1).obs)
+        assert [helper.exitcode for helper in game.helpers] == [0] * (cores - 1)
+        return seen
 
     np.testing.assert_array_equal(play(1), play(2))
 
@@ -83,14 +84,13 @@ def test_copies_step_alike_on_one_core_and_on_several(monkeypatch):
 @pytest.mark.slow
 def test_a_helper_reports_its_errors_and_its_death(monkeypatch):
     monkeypatch.setattr(split, "cpu_count", lambda: 2)
-    others = set(multiprocessing.active_children())
     with closing(GameChoice("atari/boxing-v2", {"obs_type": "ram"}).batch(8, 0)) as game:
         game.reset(np.ones(8, bool))
         action = np.zeros((8, 2, 1), int)
         action[-1] = 99
         with pytest.raises(minimarl.TrainingError, match="The game failed"):
             game.step(action)
-        (helper,) = set(multiprocessing.active_children()) - others
+        (helper,) = game.helpers
         helper.terminate()
         helper.join()
         with pytest.raises(minimarl.TrainingError, match="has died"):

@@ -52,7 +52,7 @@ def test_a_resumed_run_ends_as_well_as_an_unbroken_one(interrupted):
     halfway = minimarl.load(path).evaluate(1000).mean
     resumed = minimarl.resume(path).score
     assert resumed > halfway + 2
-    assert resumed > score("vdn", "spread", steps=128_000) - 7
+    assert resumed > score("vdn", "spread", steps=128_000) - 7  # the curve is steep here
 
 
 @pytest.mark.parametrize("algorithm", ["maddpg", "masac", "maddpg-om"])

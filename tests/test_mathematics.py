@@ -63,7 +63,7 @@ def test_the_mixers_gradient_is_never_negative(hyper_width, shortcut):
     ).requires_grad_()
     (slope,) = torch.autograd.grad(learner.mixer(q, batch.state).sum(), q)
     assert slope.min() >= shortcut  # the sum alone has a slope of 1
-    assert slope.std() > 0.001
+    assert slope.std() > (0.001 if shortcut else 0.01)
 
 
 @pytest.mark.parametrize("double", [True, False])

@@ -158,7 +158,7 @@ class DQN(nn.Module):
         return output.softmax(-1) @ self.atoms if self.config.head == "two-hot" else output[..., 0]
 
     def loss(self, batch: Steps) -> tuple[Tensor, Tensor]:
-        """Each step's loss and its error δ = Q − y, both [batch]."""
+        """Each step's loss and its error δ = y − Q, both [batch]."""
         config, rows = self.config, torch.arange(len(batch.action))
         with torch.no_grad():
             next_q = self.q(self.target(batch.next_obs[:, 0]))  # [batch, choice]
@@ -169,8 +169,8 @@ class DQN(nn.Module):
         output = self.network(batch.obs[:, 0])[rows, batch.action]
         q = self.q(output)
         if config.head == "two-hot":
-            return divergence(two_hot(y, self.atoms), output.log_softmax(-1)), q - y
-        return F.huber_loss(q, y, reduction="none", delta=config.huber), q - y
+            return divergence(two_hot(y, self.atoms), output.log_softmax(-1)), y - q
+        return F.huber_loss(q, y, reduction="none", delta=config.huber), y - q
 
     @property
     def epsilon(self) -> float:

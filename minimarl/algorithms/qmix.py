@@ -69,15 +69,19 @@ TUNED: Presets = {  # defaults for a built-in game, its family, or a switch; lat
         shortcut=False,
     ),
     "spread": dict(
-        steps=500_000, num_envs=256, steps_per_update=128, window=2, batch_size=128,
-        hidden=(96, 96), gamma=0.83, reward_unit=1, huber=1, lr=1e-2, tau=0.3, buffer_size=100_000,
-        epsilon_start=0.6, epsilon_end=0.15, epsilon_share=0.25,
+        steps=500_000, num_envs=512, steps_per_update=128, window=2, batch_size=128,
+        hidden=(96, 96), gamma=0.83, reward_unit=1, huber=1, lr=1.4e-2, tau=0.3, mixer_width=4,
+        hyper_width=16, epsilon_start=0.6, epsilon_end=0.15, epsilon_share=0.25,
+        buffer_size=100_000,
     ),
 }  # fmt: skip
 
 
 class Mixer(nn.Module):
-    """Q_tot = |w2| · elu(q |W1| + b1) + b2, where W1, b1, w2 and b2 are made from the state."""
+    """Q_tot = mix + b2, or Σq + mix / 10 + b2 with the shortcut; mix = |w2| · elu(q |W1| + b1).
+
+    W1, b1, w2 and b2 are made from the state.
+    """
 
     def __init__(self, game: GameSpec, config: Config) -> None:
         super().__init__()

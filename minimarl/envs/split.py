@@ -3,7 +3,7 @@
 import multiprocessing
 import signal
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import closing, suppress
 from multiprocessing.connection import Connection
 from typing import Any
 
@@ -16,13 +16,13 @@ from minimarl.errors import TrainingError
 from minimarl.interface import Array, View
 
 FEWEST_COPIES = 4  # that repay a process
+SECONDS_TO_END = 5
 
 
 def serve(pipe: Connection, *arguments: Any) -> None:
     """Step a share of the copies until the other end of the pipe is closed, or its owner dies."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the trainer needs its game to save on Ctrl-C
-    game = OutsideGame(*arguments)
-    with suppress(EOFError, ConnectionError):
+    with closing(OutsideGame(*arguments)) as game, suppress(EOFError, ConnectionError):
         while True:
             method, argument = pipe.recv()
             try:
@@ -42,16 +42,16 @@ class SplitGame:
         cores = 1 if multiprocessing.current_process().daemon else cpu_count()  # it may not spawn
         count = max(1, min(cores, copies // FEWEST_COPIES))
         self.shares, self.copies = np.array_split(np.arange(copies), count), copies
-        self.pipes: list[Connection] = []
+        self.own = OutsideGame(make, len(self.shares[0]), seed, with_state)  # bad options stop here
+        self.spec, context = self.own.spec, get_context("loky")  # which needs no `__main__` guard
+        self.pipes, self.helpers = list[Connection](), list[Any]()
         for share in self.shares[1:]:
-            context = get_context("loky")  # which needs no `__main__` guard
             ours, theirs = context.Pipe()
             arguments = theirs, make, len(share), seed, with_state, int(share[0])
-            context.Process(target=serve, args=arguments, daemon=True).start()
+            self.helpers.append(context.Process(target=serve, args=arguments, daemon=True))
+            self.helpers[-1].start()
             theirs.close()
             self.pipes.append(ours)
-        self.own = OutsideGame(make, len(self.shares[0]), seed, with_state)
-        self.spec = self.own.spec
 
     def ask(self, method: str, argument: Array) -> list[Any]:
         try:
@@ -80,4 +80,6 @@ class SplitGame:
     def close(self) -> None:
         for pipe in self.pipes:
             pipe.close()
+        for helper in self.helpers:
+            helper.join(SECONDS_TO_END)
         self.own.close()

@@ -1,5 +1,10 @@
 """Gradient steps, target networks and schedules.
 
+SOAP (arXiv:2409.11321) keeps running sums of G Gᵀ and Gᵀ G for a matrix's gradient G, and runs Adam
+on Lᵀ G R, where L and R are their eigenvectors. Departures from the paper: the sums are of
+unclipped gradients; L and R are found whole, at the start and then less often for larger matrices;
+Adam's second moment turns with them; very thin or large matrices are left to plain Adam.
+
 Counters and moments are "extra state": a resumed run takes them up, a new run from old weights
 leaves them behind. Adam is called as a function, as its class spends a second importing a compiler.
 """
@@ -29,8 +34,9 @@ class Axes:  # for SOAP (Vyas et al. 2024): directions in which a matrix's gradi
         self.column_spread.addmm_(grad.T, grad, beta=0.99)
         if count % max(20, max(grad.shape) // 2) == 1 or count in (4, 9):
             left, right = eigenvectors(self.row_spread), eigenvectors(self.column_spread)
-            a, b, self.left, self.right = left.T @ self.left, self.right.T @ right, left, right
+            a, b = left.T @ self.left, self.right.T @ right  # from the old axes to the new
             mean[:], square[:] = a @ mean @ b, a**2 @ square @ b**2
+            self.left, self.right = left, right
         return self.left.T @ grad @ self.right
 
 
@@ -44,8 +50,8 @@ class Optimiser(nn.Module):
         self.weights, self.clip, self.eps = list(weights), clip or torch.inf, eps
         self.means, self.squares = ([torch.zeros_like(w) for w in self.weights] for _ in range(2))
         self.counts = [w.new_zeros(()) for w in self.weights]
-        sides = {i: w.shape for i, w in enumerate(self.weights) if soap and w.ndim == 2}
-        self.axes = {i: Axes(*n) for i, n in sides.items() if min(n) > 3 and max(n) <= 320}
+        sides = enumerate(w.shape for w in self.weights if soap)
+        self.axes = {i: Axes(*n) for i, n in sides if len(n) == 2 and min(n) > 3 and max(n) <= 320}
 
     def minimise(self, loss: Tensor, lr: float) -> None:
         found = torch.autograd.grad(loss, self.weights, materialize_grads=True)

@@ -116,8 +116,7 @@ def join(algorithm: str, game: str | None = None) -> str:
     title = f"{kind} from minimarl {__version__} (MIT licence). It comes last, under THE ALGORITHM."
     finder = ", find_any_factory" * atari
     sections = [
-        f'"""{title}\nNeeds: pip install {" ".join(needs)}"""',
-        "\n".join(imports),
+        "\n".join([f'"""{title}\nNeeds: pip install {" ".join(needs)}"""', *imports]),
         *(layer(bundle, [each for each in order if each is not method], name) for name in LAYERS),
         "\n".join([BANNER, *(f"# {line}".rstrip() for line in method.doc.splitlines())]),
         "\n".join(line for piece in method.pieces for line in piece.lines).strip("\n"),

@@ -31,6 +31,7 @@ def play(game: Game, act: Actor, cap: float = np.inf) -> Iterator[Transition]:
 
 def build(kind: Callable[..., Any], game: GameSpec, config: Any) -> Learner:
     np.empty(30_000_000, np.uint8)  # once it has freed this, glibc reuses smaller blocks too
+    torch.cuda.manual_seed_all(torch.initial_seed())  # a GPU draws first weights from its own
     with torch.device(config.device):
         return kind(game, config)
 

@@ -32,6 +32,9 @@ class Tracking:
     wandb: bool = setting(False, "also log to Weights & Biases")
     threads: Annotated[int, Field(gt=0, le=256)] = setting(1, "PyTorch's CPU threads")
 
+    def scoring_for(self, opposed: bool) -> str:
+        return self.scoring or ("seats" if opposed else "team")
+
     def episodes(self, built_in: bool, final: bool) -> int:
         usual = 100 if built_in else 10
         return self.score_episodes or 10 * usual if final else self.eval_episodes or usual

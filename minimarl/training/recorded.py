@@ -29,7 +29,7 @@ def recorded_seeds(run: Run) -> list[dict[str, Any]]:
 
 def draw_band(axes: Axes, run: Run, colour: ColorType, y: str = "return") -> None:
     """Shade from the lowest recorded seed to the highest, if there are any."""
-    seeds = [each for each in recorded_seeds(run) if y in each]
+    seeds = [each for each in recorded_seeds(run) if isinstance(each.get(y), list)]
     if not seeds:
         return
     curves, label = np.array([each[y] for each in seeds], float), f"{len(seeds)} recorded seeds"

@@ -99,7 +99,7 @@ class Run:
 
     @property
     def scoring(self) -> str:
-        return self.tracking.scoring or ("seats" if self.spec.opposed else "team")
+        return self.tracking.scoring_for(self.spec.opposed)
 
     @property
     def weights(self) -> dict[str, Any]:
@@ -192,13 +192,8 @@ class Run:
         episodes = convert("episodes", episodes, Episodes)
         seed = seed_for(self.seed, SCORE, 1) if seed is None else convert("seed", seed, Seed)
         choice, spec = self.game_to_play(env, env_options)
-        usual = (
-            self.scoring
-            if env is None or not choice.built_in
-            else "seats"
-            if spec.opposed
-            else "team"
-        )
+        another = env is not None and choice.built_in  # only a built-in game says if it is opposed
+        usual = Tracking().scoring_for(spec.opposed) if another else self.scoring
         asked = {
             "scoring": scoring or usual,
             "episode_cap": self.tracking.episode_cap if episode_cap is None else episode_cap,

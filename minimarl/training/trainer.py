@@ -180,15 +180,8 @@ class Trainer:
     def evaluate(self, purpose: int) -> Evaluation:
         game, tracking = self.plan.game, self.tracking
         episodes = tracking.episodes(game.built_in, final=purpose == SCORE)
-        scoring = tracking.scoring or ("seats" if self.spec.opposed else "team")
-        return evaluate(
-            self.learner,
-            game,
-            episodes,
-            seed_for(self.config.seed, purpose),
-            scoring,
-            tracking.episode_cap,
-        )
+        seed, scoring = seed_for(self.config.seed, purpose), tracking.scoring_for(self.spec.opposed)
+        return evaluate(self.learner, game, episodes, seed, scoring, tracking.episode_cap)
 
     def add_row(self) -> dict[str, float]:
         result, step = self.evaluate(CURVE), self.tally.step
