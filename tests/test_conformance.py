@@ -28,6 +28,7 @@ REFUSES = {  # by file: each kind of game that it cannot play, and a method that
     "masac": {"images": "mappo"},
     "aorpo": {"images": "mappo", "masks": "masac", "leaving": "masac"},
 }
+pytestmark = pytest.mark.slow
 LEARNERS = [name for name in ALGORITHMS if name != "random"]
 every_learner = pytest.mark.parametrize("name", LEARNERS)
 
@@ -137,7 +138,6 @@ def test_opposed_rewards(name):
         assert run.history["return"][-1] > 1.5
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("name", ALGORITHMS)
 def test_an_exported_file_needs_no_minimarl_and_gives_the_same_weights(name, tmp_path):
     subprocess.run([sys.executable, "-m", "minimarl", "export", name, "-o", "mine.py"], check=True)

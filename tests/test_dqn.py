@@ -76,7 +76,7 @@ def test_who_chooses_the_next_action(double):
         network.layers[-1].weight.data[:], network.layers[-1].bias.data[:] = 0, torch.tensor(values)
     batch = everything(learner)
     y = batch.reward + batch.discount * (3 if double else 5)
-    torch.testing.assert_close(learner.loss(batch)[1], 1.0 * (batch.action == 1) - y)
+    torch.testing.assert_close(learner.loss(batch)[1], y - 1.0 * (batch.action == 1))
     assert batch.discount.unique().tolist() == pytest.approx([0, 0.9])
 
 

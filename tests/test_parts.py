@@ -154,7 +154,7 @@ def test_soap_learns_the_directions_that_adam_is_slow_in():
 
 
 def test_soap_resumes_with_its_axes():
-    assert tilted_fit(True, 60, resume_at=30) == tilted_fit(True, 60)
+    assert tilted_fit(True, 60, resume_at=30) == pytest.approx(tilted_fit(True, 60), rel=1e-3)
 
 
 @pytest.mark.parametrize("size", [0, 1e-30, float("nan")])

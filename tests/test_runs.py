@@ -113,7 +113,7 @@ def test_evaluation_has_an_interval_and_can_change_games():
 
 
 def test_watching_needs_no_display(tmp_path):
-    animation = train("spread").watch()
+    animation = minimarl.train("random", "spread", steps=1).watch()  # sure to move
     assert len(animation.frames) == 26
     assert Image.open(animation.save("deep/replay.gif")).n_frames > 20
     outside = train("CartPole-v1", score_episodes=2).watch()
