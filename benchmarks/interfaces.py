@@ -59,6 +59,8 @@ def speed(run: Timed, steps: int, start_up: float) -> str:
 
 def row(algorithm: str) -> list[str]:
     inputs, steps = ALONE if algorithm == "dqn" else TEAMS, STEPS[algorithm]
+    if algorithm == "aorpo":  # with 12 agents, its first models take many minutes to fit
+        inputs = inputs | {"large": ("spread", {"N": 5})}
     start = {way: through(way, algorithm, *inputs["small"], 1).seconds for way in INTERFACES}
     cells, peaks = [" / ".join(f"{seconds:.1f}" for seconds in start.values())], []
     for size, count in [("small", steps), ("large", max(steps // 4, 4800))]:

@@ -24,11 +24,11 @@ class Race(NamedTuple):
 
 CONTINUOUS, FULL_VIEW = {"continuous_actions": True}, {"full_view": True}
 RACES = {
-    "vdn": Race("spread", -34, range(180_000, 600_000, 20_000), {}),
-    "qmix": Race("spread", -34, range(180_000, 600_000, 20_000), {}),
+    "vdn": Race("spread", -34, range(190_000, 600_000, 10_000), {}),
+    "qmix": Race("spread", -34, range(190_000, 600_000, 10_000), {}),
     "maddpg": Race("spread", -36, range(300_000, 2_000_000, 100_000), {"env_options": CONTINUOUS}),
     "mappo": Race("spread", -36, range(384_000, 2_000_000, 96_000), {}),
-    "iql": Race("switch2", 8, range(50_000, 600_000, 50_000), {"env_options": FULL_VIEW}),
+    "iql": Race("switch2", 8, range(20_000, 600_000, 10_000), {"env_options": FULL_VIEW}),
     "dqn": Race("lava", 0.95, range(100_000, 800_000, 50_000), {}),
     "rainbow": Race("catch", 1.9, range(24_000, 100_000, 12_000), {}),
     "masac": Race("speaker-listener", -18.5, range(50_000, 400_000, 25_000), {}),
@@ -56,7 +56,7 @@ print_heading(
 for name in sys.argv[1:] or RACES:
     race, lead = RACES[name], ""
     steps, runs = shortest(name, race)
-    seconds, scores = median(run.seconds for run in runs), [f"{run.score:.1f}" for run in runs]
+    seconds, scores = median(run.seconds for run in runs), [f"{run.score:.3g}" for run in runs]
     if peer := peers.get(name):
         lead = f"{'' if peer['reached'] else 'over '}{median(peer['seconds']) / seconds:.1f}"
     cells = race.score, f"{steps:,}", ", ".join(scores), f"{seconds:.1f}", lead

@@ -36,11 +36,8 @@ class WorldModel(nn.Module):
     def __init__(self, game: GameSpec, config: ModelSettings) -> None:
         super().__init__()
         agents, heads, choices = game.mask_shape
-        self.config, self.count, self.seen = (
-            config,
-            agents * config.members,
-            agents * game.obs_shape[0],
-        )
+        self.config = config
+        self.count, self.seen = agents * config.members, agents * game.obs_shape[0]
         inputs, self.outputs = self.seen + agents * heads * choices, self.seen + agents
         sizes = [inputs, *config.model_hidden, 2 * self.outputs + 1]
         self.networks = StackedMLP(self.count, sizes, activation=F.silu)
@@ -49,10 +46,8 @@ class WorldModel(nn.Module):
             nn.Parameter(torch.full((self.count, self.outputs), bound)) for bound in (0.5, -10.0)
         )
         self.x_mean, self.x_std = nn.Buffer(torch.zeros(inputs)), nn.Buffer(torch.ones(inputs))
-        self.y_mean, self.y_std = (
-            nn.Buffer(torch.zeros(self.outputs)),
-            nn.Buffer(torch.ones(self.outputs)),
-        )
+        self.y_mean = nn.Buffer(torch.zeros(self.outputs))
+        self.y_std = nn.Buffer(torch.ones(self.outputs))
         self.can_end = nn.Buffer(torch.zeros(()))
         self.optimiser = Optimiser(self.parameters(), clip=None)
 
@@ -123,12 +118,9 @@ class WorldModel(nn.Module):
         kept = [weight.detach().clone() for weight in self.parameters()]
         for _ in range(config.most_epochs):
             for _ in range(config.epoch_updates):
-                rows = torch.randint(
-                    len(x), (config.model_batch, self.count)
-                )  # each its own bootstrap
-                self.optimiser.minimise(
-                    self.loss(x[rows], y[rows], ended[rows]), rate * config.model_lr
-                )
+                rows = torch.randint(len(x), (config.model_batch, self.count))  # a bootstrap each
+                loss = self.loss(x[rows], y[rows], ended[rows])
+                self.optimiser.minimise(loss, rate * config.model_lr)
             errors = self.held_out_errors(test_x, test_y).mean(-1)
             better, best = errors < best, torch.minimum(errors, best)
             for copy, weight in zip(kept, self.parameters(), strict=True):
