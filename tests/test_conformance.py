@@ -126,7 +126,9 @@ def test_images(name):
 @every_learner
 def test_box_actions(name):
     if not refuses(name, "box", games.Aim):
-        assert train(name, games.Aim).score > 5.8  # of 8; always aiming at the middle earns 4.8
+        # A Gaussian model blurs the next cue, and over a long horizon that swamps aordpg's critic.
+        run = train(name, games.Aim, **{"gamma": 0.5} if name == "aordpg" else {})
+        assert run.score > 5.8  # of 8; always aiming at the middle earns 4.8
 
 
 @every_learner

@@ -51,17 +51,18 @@ class Critic(nn.Module):
     def __init__(self, game: GameSpec, config: PolicyValueSettings) -> None:
         super().__init__()
         agents = len(game.agents)
-        seen = agents if config.centralised else 1
-        self.order = (torch.arange(agents)[:, None] + torch.arange(seen)) % agents
+        self.seen = agents if config.centralised else 1
         self.sees_mask = len(game.obs_shape) == 1
         legal = math.prod(game.mask_shape[1:]) * self.sees_mask
-        shape = (seen * game.obs_shape[0] + legal, *game.obs_shape[1:])
+        shape = (self.seen * game.obs_shape[0] + legal, *game.obs_shape[1:])
         view = replace(game, obs_shape=shape, heads=((1,),) * agents, continuous=False)
         self.networks = agent_networks(view, config)
 
     def inputs(self, obs: Tensor, mask: Tensor) -> Tensor:
-        seen = obs.index_select(2, self.order.flatten()).view(*obs.shape[:3], -1, *obs.shape[4:])
-        return torch.cat([seen, mask.flatten(3)], -1) if self.sees_mask else seen
+        """Rotations are views of a doubled row, since a copy grows as the agents' cube."""
+        twice, size = torch.cat([obs, obs], 2).flatten(2, 3), obs.shape[3]
+        seen = twice.unfold(2, self.seen * size, size)[:, :, : obs.shape[2]].movedim(-1, 3)
+        return torch.cat([seen, mask.flatten(3)], -1) if self.sees_mask else seen.contiguous()
 
     def forward(self, obs: Tensor, mask: Tensor, memory: Tensor) -> tuple[Tensor, Tensor]:
         """Values [time, batch, agent], and the next memory."""

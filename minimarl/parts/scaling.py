@@ -21,13 +21,13 @@ class Standardise(nn.Module):
         weight = torch.as_tensor(present, device=x.device).view(-1, *self.count.shape)
         weight = weight / self.count.add_(weight.sum(0)).clamp(min=1) / x[0, 0, 0].numel()
         old = (1 - weight.sum(0) * x[0, 0, 0].numel()).clamp(min=0)  # the share seen before
-        shift = (weight * (x - self.mean)).sum_to_size(self.mean.shape)
-        scatter = (weight * (x - self.mean.add_(shift)) ** 2).sum_to_size(self.mean.shape)
+        shift = (x - self.mean).mul_(weight).sum_to_size(self.mean.shape)
+        scatter = (x - self.mean.add_(shift)).square_().mul_(weight).sum_to_size(self.mean.shape)
         self.variance.copy_(old * (self.variance + shift**2) + scatter)
 
     def forward(self, x: Tensor) -> Tensor:
         spread = self.variance.addcmul(self.mean, self.mean, value=1e-12)  # rounding is no signal
-        return ((x - self.mean) * (spread + 1e-10).rsqrt()).clamp(-5, 5)
+        return (x - self.mean).mul_((spread + 1e-10).rsqrt()).clamp_(-5, 5)
 
 
 class RewardUnit(nn.Module):
