@@ -58,7 +58,6 @@ class ParticleGame(BatchedGame):
         """Offsets from each agent, [batch, agent, thing]."""
         self.to_landmarks = self.landmarks[:, None] - self.position[..., None]
         self.to_others = self.position[:, self.others] - self.position[..., None]
-        self.gaps = np.abs(self.to_others)
 
     def move(self, force: Array, push_first: bool = False) -> None:
         """In mpe2 a push moves an agent only on the next step; in the older simulator, at once."""
@@ -101,6 +100,10 @@ class Spread(ParticleGame):
         player = Player(6 * N, (1,) * 5 if continuous_actions else (5,))
         super().__init__(copies, seed, numbered(*[player] * N), N, max_cycles, continuous_actions)
         self.local_ratio = local_ratio
+
+    def measure(self) -> None:
+        super().measure()
+        self.gaps = np.abs(self.to_others)
 
     def advance(self, action: Array) -> tuple[Array, Array]:
         depth = 2 * self.RADIUS - self.gaps

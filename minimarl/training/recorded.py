@@ -23,8 +23,9 @@ def subject(record: Record) -> dict[str, Any]:
 
 def recorded_seeds(run: Run) -> list[dict[str, Any]]:
     """Those that differ from the run in nothing but their seed. There may be none."""
+    wanted = subject(run.record)
     files = (json.loads(path.read_bytes()) for path in DATA.glob("*.json"))
-    return next((each["seeds"] for each in files if each["subject"] == subject(run.record)), [])
+    return next((each["seeds"] for each in files if each["subject"] == wanted), [])
 
 
 def draw_band(axes: Axes, run: Run, colour: ColorType, y: str = "return") -> None:
