@@ -1,13 +1,10 @@
-import signal
 import sys
 import uuid
 
 import matplotlib
 import pytest
 from hypothesis import settings
-
-import minimarl
-from minimarl.training.progress import Progress
+from interrupts import train_until
 
 matplotlib.use("agg")  # not by the environment, which the lessons' kernels would inherit
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
@@ -22,22 +19,11 @@ def scratch_folder(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def interrupted(monkeypatch, tmp_path):
+def interrupted(tmp_path):
     """Start a run, press Ctrl-C as it reaches a step, and return its folder."""
 
     def run(algorithm, game, at, **settings):
-        show, out = Progress.show, tmp_path / f"interrupted-{uuid.uuid4().hex}"
-        with monkeypatch.context() as patch:
-            patch.setattr(
-                Progress,
-                "show",
-                lambda self, done: (
-                    signal.raise_signal(signal.SIGINT) if done >= at else show(self, done)
-                ),
-            )
-            with pytest.raises(KeyboardInterrupt, match="minimarl resume"):
-                minimarl.train(algorithm, game, out=out, **settings)
-        (path,) = out.iterdir()
-        return path
+        out = tmp_path / f"interrupted-{uuid.uuid4().hex}"
+        return train_until(at, algorithm, game, out, **settings)
 
     return run
