@@ -1,4 +1,7 @@
+# Any Python will do here. It only installs uv, which finds or fetches the one in .python-version.
 PYTHON ?= python3
+UV ?= .uv/bin/uv
+VENV_PYTHON := .venv/bin/python$(shell cat .python-version)
 BIN := $(CURDIR)/.venv/bin
 OUT ?= out
 LESSONS := $(sort $(wildcard notebooks/*.ipynb))
@@ -8,14 +11,20 @@ export PATH := $(BIN):$(PATH)
 
 .PHONY: install lab test test-fast lint course lessons
 
-install: .venv/installed
+# From outside this folder, where pyenv would insist on .python-version.
+.uv/bin/uv:
+	cd / && $(PYTHON) -m venv --clear "$(CURDIR)/.uv"
+	.uv/bin/python -m pip install --quiet --disable-pip-version-check "uv>=0.14"
 
-.venv/installed: requirements.txt pyproject.toml
-	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Python 3.11 or newer is needed: make PYTHON=python3.11")'
-	$(PYTHON) -m venv .venv
-	"$(BIN)/python" -m pip install --quiet --upgrade pip setuptools
-	"$(BIN)/python" -m pip install --quiet -r requirements.txt
-	touch $@
+# A .venv that another Python made has no such file, and is replaced.
+$(VENV_PYTHON): | $(filter .uv/%,$(UV))
+	$(UV) venv --clear --seed .venv
+
+# Atari comes last and may fail, since SuperSuit's scaler has to be compiled.
+install: | $(VENV_PYTHON) $(filter .uv/%,$(UV))
+	@$(UV) pip install --python .venv -r requirements.txt
+	@$(UV) pip install --python .venv -r pyproject.toml --extra atari 2> .venv/atari.log || \
+		echo "Atari is left out (see .venv/atari.log). For lesson 9, install a C compiler and run make install."
 
 lab: install
 	"$(BIN)/jupyter" lab --notebook-dir=. --LabApp.default_url=/lab/tree/$(firstword $(LESSONS)) $(ARGS)

@@ -62,7 +62,11 @@ RECIPES = {  # a run whose name ends in "unfinished" is interrupted half way
     "vdn-several-heads": ("vdn", "schedule", VALUE),
     "qmix-outside-unfinished": ("qmix", "mpe/simple_spread-v4", VALUE | PAIR),
     "qmix-reference": ("qmix", "predator-prey", VALUE | REFERENCE | dict(mixer_width=4)),
-    "rainbow-images-unfinished": ("rainbow", "catch", RAINBOW | dict(frames=2, soap=True, indication="inversion")),
+    "rainbow-images-unfinished": (
+        "rainbow",
+        "catch",
+        RAINBOW | dict(frames=2, soap=True, indication="inversion"),
+    ),
     "rainbow-own-encoder": (OwnEncoder, "catch", RAINBOW | dict(indication="geometric")),
     "rainbow-reference": ("rainbow", games.Duel, RAINBOW | REFERENCE),
     "rainbow-atari-ram": ("rainbow", "atari/boxing-v2", ATARI | RAM | dict(soap=False)),

@@ -13,8 +13,6 @@ import minimarl
 from minimarl.envs import split
 from minimarl.envs.choice import GameChoice
 
-pytest.importorskip("multi_agent_ale_py")
-pytest.importorskip("supersuit")
 IDS = [name for name in pettingzoo.parallel_registry if name.startswith("atari/")]
 FOUR_PLAYERS = ("foozpong", "quadrapong", "volleyball_pong", "warlords")
 BRIEF = {"evaluations": 1, "score_episodes": 1, "episode_cap": 20, "num_envs": 2}
@@ -43,6 +41,8 @@ def test_starts_vary_with_the_seed_and_repeat_under_one():
 
 
 def test_an_action_is_held_for_four_frames_whose_last_two_are_merged():
+    from tinyscaler import scale
+
     ours = minimarl.make_env("atari/boxing-v2", random_start=0, frame_size=160)
     raw = minimarl.make_env("atari/boxing-v2", random_start=0).unwrapped
     actions = {"first_0": 3, "second_0": 5}
@@ -51,7 +51,6 @@ def test_an_action_is_held_for_four_frames_whose_last_two_are_merged():
         seen = ours.step(actions)[0]["first_0"]
         frames = [raw.step(actions)[0]["first_0"] for _ in range(4)]
     assert ours.unwrapped.frame == 40
-    scale = pytest.importorskip("tinyscaler").scale
     np.testing.assert_array_equal(seen, scale(np.maximum(*frames[2:]), (160, 160), "bilinear"))
 
 

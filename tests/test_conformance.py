@@ -90,7 +90,7 @@ def team_value(run, observation):
     elif hasattr(learner, "q") or not is_new(run.record.algorithm):
         values = learner.q.step(obs)[0].amax(-1).sum(-1)
     else:
-        pytest.skip("team_value does not know where this method keeps its values, if it has any")
+        pytest.xfail("team_value does not know where this method keeps its values, if it has any")
     total = (
         learner.mixer(values[None], torch.tensor(obs).flatten(1)[None])
         if hasattr(learner, "mixer")

@@ -64,8 +64,6 @@ def test_no_compared_cell_relies_on_a_semicolon(lesson):
 @pytest.mark.slow
 @every_lesson
 def test_a_short_run_with_an_odd_seed_passes_and_writes_under_out(lesson, tmp_path):
-    if "atari" in lesson.name:
-        pytest.importorskip("multi_agent_ale_py")
     parameters = {"seed": "7", "steps": 1.5e3, "out": "mes résultats"}
     papermill.execute_notebook(lesson, "done.ipynb", parameters, progress_bar=False)
     assert {path.name for path in tmp_path.iterdir()} <= {"done.ipynb", "mes résultats"}

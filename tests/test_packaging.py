@@ -62,8 +62,6 @@ def test_the_python_in_the_docs_runs(page):
 
 @pytest.mark.parametrize("line", [each for each in COMMANDS if "--scheduler" not in each])
 def test_the_commands_in_the_docs_run(line, capsys):
-    if "atari/" in line:
-        pytest.importorskip("multi_agent_ale_py")
     words = shlex.split(line.replace("cuda", "cpu"), comments=True)
     if words[0] != "export":
         shutil.copy(ROOT / "minimarl/algorithms/vdn.py", "my_vdn.py")

@@ -20,11 +20,9 @@ def test_every_file_has_a_recipe():
     assert {path.stem for path in recorded.DATA.iterdir()} == set(RECIPES)
 
 
-@pytest.mark.parametrize("name", RECIPES)
+@pytest.mark.parametrize("name", RECIPES, ids=lambda name: f"{name} on {RECIPES[name][1]}")
 def test_a_change_of_defaults_calls_for_a_new_recording(name):
     algorithm, game, settings = RECIPES[name]
-    if "atari" in game:
-        pytest.importorskip("multi_agent_ale_py")
     settings = dict(settings)
     plan = Plan(
         AlgorithmChoice(algorithm), GameChoice(game, settings.pop("env_options", {})), settings

@@ -13,12 +13,10 @@ jobs:
     runs-on: ubuntu-latest
     timeout-minutes: 90
     steps:
-      - uses: actions/checkout@v5
-      - uses: actions/setup-python@v6
+      - uses: actions/checkout@v7
+      - uses: actions/setup-python@v7
         with:
-          python-version: "3.11"
-      - name: Install PyTorch without CUDA, which would fill the runner's disk
-        run: |
-          python3 -m venv .venv
-          .venv/bin/pip install "$(grep '^torch==' requirements.txt)" --index-url https://download.pytorch.org/whl/cpu
+          python-version-file: .python-version
       - run: .ci/run
+        env:
+          UV_TORCH_BACKEND: cpu # CUDA would fill the runner's disk

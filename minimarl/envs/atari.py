@@ -13,6 +13,8 @@ from minimarl.envs.outside import find_game
 from minimarl.errors import UsageError
 from minimarl.settings import checked
 
+MODULES = ("multi_agent_ale_py", "ale_py", "supersuit", "pygame")
+
 
 class RandomStart(pettingzoo.utils.BaseParallelWrapper):
     """Most games ignore their seed, so each episode opens with some frames of random play."""
@@ -72,9 +74,9 @@ def find_any_game(name: str, options: Any, others: Iterable[str]) -> tuple[Any, 
     factory, _, _ = found = find_game(name, options, others)
     if ":" in name or not factory.args[-1].startswith("atari/"):
         return found
-    if not all(map(find_spec, ("multi_agent_ale_py", "ale_py", "supersuit", "pygame"))):
+    if not all(map(find_spec, MODULES)):
         raise UsageError(
-            "Atari needs Python 3.11 or 3.12, and more packages: "
+            "Atari needs x86-64 Linux or macOS, a C compiler (gcc, or Xcode's tools), and then: "
             "pip install multi-agent-ale-py ale-py supersuit pygame-ce"
         )
     options = {str(key).lower().replace("-", "_"): value for key, value in options.items()}
