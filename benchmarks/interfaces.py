@@ -20,7 +20,7 @@ INTERFACES = ("Python", "command line", "papermill", "exported")
 BRIEF = dict(evaluations=1, eval_episodes=10, score_episodes=10)
 FULL = dict(buffer_size=100_000, steps_per_update=20_000, num_envs=256)
 
-Input = tuple[str, dict[str, Any]]  # a game, and its options
+type Input = tuple[str, dict[str, Any]]  # a game, and its options
 TEAMS: dict[str, Input] = {
     "small": ("spread", {"N": 3}),
     "large": ("spread", {"N": 12}),

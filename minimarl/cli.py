@@ -115,7 +115,7 @@ def resume(args: argparse.Namespace) -> None:
     print(run)
 
 
-def open_run(args: argparse.Namespace) -> tuple["minimarl.Run", dict[str, Any]]:
+def open_run(args: argparse.Namespace) -> tuple[minimarl.Run, dict[str, Any]]:
     """--env supplies the user's own game again, with its saved options, or else names another."""
     from minimarl.settings import flag_value
 
@@ -161,7 +161,9 @@ def export(args: argparse.Namespace) -> None:
 
 
 def make_parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(prog="minimarl", description=minimarl.__doc__)
+    parser = argparse.ArgumentParser(
+        prog="minimarl", description=minimarl.__doc__, suggest_on_error=True
+    )
     parser.add_argument("--version", action="version", version=minimarl.__version__)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 

@@ -7,8 +7,8 @@ import numpy as np
 
 from minimarl.errors import UsageError
 
-Array = np.ndarray[Any, Any]
-Memory = Array | None  # [batch, agent, feature]; None is a blank one
+type Array = np.ndarray[Any, Any]
+type Memory = Array | None  # [batch, agent, feature]; None is a blank one
 
 
 @dataclass(frozen=True)

@@ -13,14 +13,14 @@ from pydantic import BeforeValidator, Field, TypeAdapter, ValidationError
 
 from minimarl.errors import UsageError, match
 
-Fraction = Annotated[float, Field(ge=0, le=1)]
-Rate = Annotated[float, Field(gt=0, le=1)]
-Seed = Annotated[int, Field(ge=0, lt=2**32)]
-Count = Annotated[int, Field(gt=0, le=10**12)]
-Size = Annotated[int, Field(gt=0, le=8192)]
-Sizes = Annotated[tuple[Size, ...], Field(min_length=1), BeforeValidator(lambda v: np.ravel(v))]
-Positive = Annotated[float, Field(gt=0)]
-Presets = dict[str, dict[str, Any]]
+type Fraction = Annotated[float, Field(ge=0, le=1)]
+type Rate = Annotated[float, Field(gt=0, le=1)]
+type Seed = Annotated[int, Field(ge=0, lt=2**32)]
+type Count = Annotated[int, Field(gt=0, le=10**12)]
+type Size = Annotated[int, Field(gt=0, le=8192)]
+type Sizes = Annotated[tuple[Size, ...], Field(min_length=1), BeforeValidator(np.ravel)]
+type Positive = Annotated[float, Field(gt=0)]
+type Presets = dict[str, dict[str, Any]]
 
 
 def setting(default: Any, help: str) -> Any:

@@ -236,7 +236,7 @@ def test_arrays_that_a_game_has_returned_never_change(name):
         steps = itertools.islice(play(GameChoice(name).batch(8, 0), act_at_random), 110)
         pairs = [(step, [np.copy(field) for field in step]) for step in steps]
     for step, copies in pairs:
-        assert all(map(np.array_equal, step, copies))
+        assert all(map(np.array_equal, step, copies, strict=True))
 
 
 def test_stepping_by_hand_explains_mistakes():

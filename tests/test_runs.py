@@ -1,6 +1,7 @@
 """Training, the run folder, and what can be done with a run afterwards."""
 
 import csv
+import inspect
 import json
 import random
 import shutil
@@ -11,6 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import games
+import gymnasium
 import numpy as np
 import pytest
 import torch
@@ -121,6 +123,22 @@ def test_watching_needs_no_display(tmp_path):
     assert len(outside.frames) > 5
     with pytest.raises(minimarl.UsageError, match="draws no picture"):
         train(games.Echo).watch()
+
+
+def test_a_games_annotations_may_name_what_only_a_type_checker_imports():
+    def make(render_mode=None) -> NeverImported:  # noqa: F821
+        return gymnasium.make("CartPole-v1", render_mode=render_mode)
+
+    assert train(make, steps=16, score_episodes=2).watch().frames
+    with pytest.raises(minimarl.UsageError, match=r"cannot be sent.*NeverImported"):
+        minimarl.sweep("vdn", make, executor=ThreadPoolExecutor(1))
+
+
+def test_a_notebooks_help_can_show_the_signature_of_every_public_function():
+    public = [getattr(minimarl, name) for name in minimarl.__all__]
+    functions = list(filter(inspect.isfunction, [*public, *vars(minimarl.Run).values()]))
+    assert {minimarl.make_env, minimarl.Run.plot} <= set(functions)
+    assert all(inspect.signature(function).parameters for function in functions)
 
 
 def test_checkpoints_can_be_kept_and_opened():

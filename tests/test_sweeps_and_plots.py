@@ -153,6 +153,8 @@ class Config(vdn.Config):
     extra: float = 1.0
 
 class Mine(vdn.VDN):
+    config: Config
+
     def __init__(self, game, config):
         super().__init__(game, config)
 
@@ -189,6 +191,7 @@ class Rules:
     def pay(self): return {0}
 rules = Rules()
 class Game:
+    agents: list[str]
     def __call__(self): return {1}
     @functools.cached_property
     def size(self): return {2}
@@ -197,9 +200,9 @@ class Game:
 
 
 def test_fingerprints_follow_edits_and_nothing_else():
-    def of(*numbers, seed=0):
-        exec(GAME.format(*numbers, seed=seed), names := {"__name__": "mine"})
+    def of(*numbers, seed=0, above=""):
+        exec(above + GAME.format(*numbers, seed=seed), names := {"__name__": "mine"})
         return fingerprint(names["Game"])
 
-    assert of(1, 1, 1) == of(1, 1, 1, seed=5)
+    assert of(1, 1, 1) == of(1, 1, 1, seed=5) == of(1, 1, 1, above="# a comment\n")
     assert len({of(1, 1, 1), of(2, 1, 1), of(1, 2, 1), of(1, 1, 2)}) == 4

@@ -58,7 +58,7 @@ class OutsideGame:
 
     def step(self, action: Array) -> tuple[View, Array, Array, Array]:
         self.view, self.time = View(*map(np.copy, self.view)), self.time + 1
-        outcomes = map(self.step_copy, range(self.copies), action)
+        outcomes = map(self.step_copy, range(self.copies), action, strict=True)
         reward, terminated, truncated = map(np.array, zip(*outcomes, strict=True))
         return self.view, reward, terminated, truncated
 

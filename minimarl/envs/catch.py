@@ -1,5 +1,7 @@
 """A small pixel game in which both players see the same screen."""
 
+from typing import override
+
 import numpy as np
 
 from minimarl.envs.batched import BatchedGame, Player, numbered
@@ -22,10 +24,12 @@ class Catch(BatchedGame):
         super().__init__(copies, seed, numbered(player, player), 4, image=(1, HEIGHT, WIDTH))
         self.paddles, self.balls = np.zeros((2, copies, 2), int)
 
+    @override
     def restart(self, which: Array) -> None:
         self.paddles[which] = WIDTH // 2
         self.balls[which] = self.rng.integers(WIDTH, size=(len(which), 2))
 
+    @override
     def advance(self, action: Array) -> tuple[Array, Array]:
         self.paddles = (self.paddles + action[..., 0] - 1).clip(0, WIDTH - 1)
         landed = self.time[:, None] >= self.limit
@@ -34,12 +38,14 @@ class Catch(BatchedGame):
     def ball_rows(self) -> Array:
         return BALL_ROWS + FALL * np.minimum(self.time, self.limit)[:, None]
 
+    @override
     def observe(self) -> Array:
         screen, copy = np.zeros((self.copies, HEIGHT, WIDTH), np.uint8), np.arange(self.copies)
         screen[copy[:, None], PADDLE_ROWS, self.paddles] = 160
         screen[copy[:, None], self.ball_rows(), self.balls] = 255
         return screen[:, None, None].repeat(2, axis=1)
 
+    @override
     def render(self) -> Array:
         canvas = Canvas(WIDTH, HEIGHT, scale=22)
         for agent, row in enumerate(self.ball_rows()[0]):

@@ -2,6 +2,7 @@
 
 import importlib
 import inspect
+from annotationlib import Format
 from collections.abc import Callable, Mapping
 from contextlib import closing
 from functools import partial
@@ -16,7 +17,7 @@ from minimarl.settings import checked, convert, literal
 if TYPE_CHECKING:
     from pettingzoo import ParallelEnv
 
-GameName = str | Path | Callable[..., Any]
+type GameName = str | Path | Callable[..., Any]
 
 
 class GameChoice:
@@ -85,7 +86,7 @@ class GameChoice:
                 "copies. Make a new one in each call: `lambda: MyGame(...)`."
             )
 
-    def env(self) -> "ParallelEnv":
+    def env(self) -> ParallelEnv:
         from minimarl.envs.outside import open_env
         from minimarl.envs.view import BuiltInEnv, Tolerant
 
@@ -95,11 +96,13 @@ class GameChoice:
 
 
 def accepts(function: Callable[..., Any], keyword: str) -> bool:
-    parameters = inspect.signature(function).parameters.values()
+    # Annotations stay text, as they may name what only a type checker imports.
+    parameters = inspect.signature(function, annotation_format=Format.STRING).parameters.values()
     return any(each.name == keyword or each.kind is each.VAR_KEYWORD for each in parameters)
 
 
-def make_env(game: GameName, /, **options: Any) -> "ParallelEnv":
+# Unquoted, a name that is not imported would hide the signature from a notebook's help.
+def make_env(game: GameName, /, **options: Any) -> "ParallelEnv":  # noqa: UP037
     """A PettingZoo ParallelEnv for any game that `train` accepts, with its options as keywords."""
     if str(game).strip().lower() in GAMES and options.get("render_mode", "") in ("rgb_array", None):
         del options["render_mode"]  # built-in games always render that way

@@ -4,6 +4,7 @@ A place is one number: an index into the grid with a border of walls around it.
 """
 
 from abc import abstractmethod
+from typing import override
 
 import numpy as np
 
@@ -54,6 +55,7 @@ class GridGame(BatchedGame):
     def own_view(self) -> Array:
         """What each agent sees, before the clock and the full view are added."""
 
+    @override
     def observe(self) -> Array:
         obs = self.own_view()
         if self.clock:
@@ -71,6 +73,7 @@ class GridGame(BatchedGame):
         row, column = self.row_column[place]
         return column + 0.5, row + 0.5
 
+    @override
     def render(self) -> Array:
         canvas = Canvas(self.width, self.height, scale=44)
         for place, is_open in enumerate(self.open):
@@ -103,15 +106,18 @@ class Checkers(GridGame):
         self.coordinates = np.round(self.row_column / (3, 7), 2).astype(np.float32)
         self.window = np.add.outer([-self.stride, 0, self.stride], [-1, 0, 1]).ravel()
 
+    @override
     def restart(self, which: Array) -> None:
         self.place[which], self.food[which] = self.starts, self.orchard
 
+    @override
     def advance(self, action: Array) -> tuple[Array, Array]:
         self.move_agents(action)
         reward = self.TASTE[self.food[self.copy, self.place]] * (10, 1) - 0.01
         self.food[self.copy, self.place] = self.EMPTY
         return reward, (self.food != self.APPLE).all(-1, keepdims=True)
 
+    @override
     def own_view(self) -> Array:
         board = self.food.copy()
         board[self.copy, self.place] = self.AGENT, self.AGENT + 1
@@ -119,6 +125,7 @@ class Checkers(GridGame):
         channels = self.CHANNELS.take(near, axis=0).reshape(self.copies, 2, -1)
         return np.concatenate([self.coordinates[self.place], channels], -1)
 
+    @override
     def draw_things(self, canvas: Canvas) -> None:
         for kind, colour in ((self.APPLE, "#d62728"), (self.LEMON, "#f0d722")):
             for place in np.flatnonzero(self.food[0] == kind):
@@ -145,17 +152,21 @@ class Switch(GridGame):
         self.starts, self.goals = self.find("0123"[:agents]), self.find("abcd"[:agents])
         self.coordinates = np.round(self.row_column / (2, 6), 2).astype(np.float32)
 
+    @override
     def restart(self, which: Array) -> None:
         self.place[which] = self.starts
 
+    @override
     def advance(self, action: Array) -> tuple[Array, Array]:
         self.move_agents(action)
         arrived = self.place == self.goals
         return np.where(arrived, 5.0, -0.1) * self.alive, arrived
 
+    @override
     def own_view(self) -> Array:
         return self.coordinates[self.place]
 
+    @override
     def draw_things(self, canvas: Canvas) -> None:
         for agent, goal in enumerate(self.goals):
             canvas.square(*self.centre(goal), 0.42, None, agent_colour(agent))
@@ -201,6 +212,7 @@ class PredatorPrey(GridGame):
     def predators_beside(self, places: Array) -> Array:
         return self.beside[self.place[:, :1], places] + self.beside[self.place[:, 1:2], places]
 
+    @override
     def restart(self, which: Array) -> None:
         shuffled = self.rng.permuted(np.tile(self.starts, (len(which), 1)), axis=1)
         predators, rest = shuffled[:, :2], shuffled[:, 2:]
@@ -208,6 +220,7 @@ class PredatorPrey(GridGame):
         prey = rest[np.arange(len(which)), threats.argmin(-1)]
         self.place[which] = np.column_stack([predators, prey])
 
+    @override
     def advance(self, action: Array) -> tuple[Array, Array]:
         self.move_agents(action)
         prey = self.place[:, self.PREY :]
@@ -219,11 +232,13 @@ class PredatorPrey(GridGame):
             self.move(self.PREY, first_safe, safe.any(-1) & (near[:, 0] < 2))
         return self.PAY[near].repeat(2, axis=1), near == 2
 
+    @override
     def own_view(self) -> Array:
         predators, prey = self.place[:, : self.PREY], self.place[:, self.PREY :]
         seen = self.sightings[predators, prey] & self.alive[..., None]
         return np.concatenate([self.coordinates[predators], seen], -1)
 
+    @override
     def draw_things(self, canvas: Canvas) -> None:
         colour = "#d62728" if self.alive[0, 0] else "#cccccc"
         canvas.disc(*self.centre(self.place[0, self.PREY]), 0.24, colour)

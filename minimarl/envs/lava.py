@@ -1,6 +1,6 @@
 """One agent crosses a field of lava: RandDistShift-v2 (Zhao et al. 2024), at any size."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, override
 
 import numpy as np
 from pydantic import Field
@@ -12,7 +12,7 @@ from minimarl.errors import UsageError
 from minimarl.interface import Array
 from minimarl.settings import Fraction, Seed
 
-Density = Annotated[float, Field(ge=0, le=0.7)]  # much more, and no path could be carved
+type Density = Annotated[float, Field(ge=0, le=0.7)]  # much more, and no path could be carved
 MOVES = np.array([(1, 0), (0, 1), (-1, 0), (0, -1)])  # east, south, west, north
 GOAL, AGENT = 2, 3  # floor is 0 and lava 1
 
@@ -49,6 +49,7 @@ class Lava(BatchedGame):
         dealt, self.stock = self.stock.pick(slice(count)), self.stock.pick(slice(count, None))
         return dealt
 
+    @override
     def restart(self, which: Array) -> None:
         dealt = self.deal(len(which))
         for own, new in zip(self.fields, dealt, strict=True):
@@ -57,6 +58,7 @@ class Lava(BatchedGame):
         anywhere = np.column_stack(np.divmod(lots.argmax(1), self.size))
         self.place[which] = dealt.start if self.far else anywhere
 
+    @override
     def advance(self, action: Array) -> tuple[Array, Array]:
         move = action[:, 0, 0]
         if self.slip:
@@ -76,6 +78,7 @@ class Lava(BatchedGame):
             raise UsageError("Breadth-first search gives exact values only with slip=0.")
         return np.where(self.fields.distance > 0, gamma ** (self.fields.distance - 1.0), np.nan)
 
+    @override
     def observe(self) -> Array:
         obs = np.zeros((self.copies, 2, self.size, self.size), np.uint8)
         obs[:, 0] = self.fields.lava
@@ -85,6 +88,7 @@ class Lava(BatchedGame):
         obs[self.copy, 1, x, y] = (distance == 0) + 2 * (distance == UNREACHABLE)
         return obs[:, None]
 
+    @override
     def render(self) -> Array:
         canvas = Canvas(self.size, self.size, scale=max(12, 256 // self.size))
         for x, y in np.ndindex(self.size, self.size):

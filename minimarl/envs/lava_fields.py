@@ -19,7 +19,7 @@ class Fields(NamedTuple):
     distance: Array  # [level, x, y], steps to the goal
     starts: Array  # [level, x, y], true where a uniform start may be
 
-    def pick(self, which: Array | slice) -> "Fields":
+    def pick(self, which: Array | slice) -> Fields:
         return Fields(*(field[which] for field in self))
 
 

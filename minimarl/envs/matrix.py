@@ -1,6 +1,6 @@
 """Matrix games for two agents. Agent 0 picks the row and agent 1 the column."""
 
-from typing import Any
+from typing import Any, override
 
 import numpy as np
 from pydantic import NonPositiveFloat
@@ -26,16 +26,20 @@ class MatrixGame(BatchedGame):
         self.stage = np.zeros(copies, int)
         self.played = np.full((copies, 3), -1)  # the last stage, row and column, for the picture
 
+    @override
     def restart(self, which: Array) -> None:
         self.stage[which], self.played[which] = 0, -1
 
+    @override
     def advance(self, action: Array) -> tuple[Array, Array]:
         self.played = np.column_stack([self.stage, action[..., 0]])
         return self.payoff[tuple(self.played.T)], np.ones((self.copies, 1), bool)
 
+    @override
     def observe(self) -> Array:
         return np.eye(len(self.payoff), dtype=np.float32)[np.column_stack([self.stage] * 2)]
 
+    @override
     def render(self) -> Array:
         stages, size = self.payoff.shape[:2]
         canvas = Canvas(stages * (size + 0.5), size + 0.5, scale=64)
@@ -59,6 +63,7 @@ class TwoStep(MatrixGame):
             copies, seed, shared([[[0, 0], [0, 0]], [[7, 7], [7, 7]], [[0, 1], [1, 8]]])
         )
 
+    @override
     def advance(self, action: Array) -> tuple[Array, Array]:
         reward, _ = super().advance(action)
         second = self.stage > 0

@@ -1,7 +1,7 @@
 """Particle games (Lowe et al. 2017). A point (x, y) is the complex number x + iy."""
 
 from collections.abc import Mapping
-from typing import Annotated
+from typing import Annotated, override
 
 import numpy as np
 from pydantic import Field, PositiveInt
@@ -45,6 +45,7 @@ class ParticleGame(BatchedGame):
         self.landmarks = np.zeros((copies, landmarks), complex)
         self.others = np.array([np.delete(np.arange(agents), agent) for agent in range(agents)])
 
+    @override
     def restart(self, which: Array) -> None:
         agents = self.position.shape[1]
         things = agents + self.landmarks.shape[1]
@@ -100,10 +101,12 @@ class Spread(ParticleGame):
         super().__init__(copies, seed, numbered(*[player] * N), N, max_cycles, continuous_actions)
         self.local_ratio = local_ratio
 
+    @override
     def measure(self) -> None:
         super().measure()
         self.gaps = np.abs(self.to_others)
 
+    @override
     def advance(self, action: Array) -> tuple[Array, Array]:
         depth = 2 * self.RADIUS - self.gaps
         overlap = self.CONTACT_MARGIN * np.logaddexp(0, depth / self.CONTACT_MARGIN)
@@ -114,11 +117,13 @@ class Spread(ParticleGame):
         bumps = (self.gaps < 2 * self.RADIUS).sum(-1)
         return -(1 - self.local_ratio) * uncovered - self.local_ratio * bumps, NEVER_OVER
 
+    @override
     def observe(self) -> Array:
         silence = np.zeros_like(self.to_others)  # mpe2 keeps room for messages that nobody sends
         own = self.velocity[..., None], self.position[..., None]
         return coordinates(*own, self.to_landmarks, self.to_others, silence)
 
+    @override
     def render(self) -> Array:
         return self.picture({})
 
@@ -131,16 +136,19 @@ class SpeakerListener(ParticleGame):
         super().__init__(copies, seed, players, landmarks=3, limit=max_cycles)
         self.goal, self.message = np.zeros((2, copies), int)
 
+    @override
     def restart(self, which: Array) -> None:
         self.goal[which], self.message[which] = self.rng.integers(3, size=len(which)), SILENCE
         super().restart(which)
 
+    @override
     def advance(self, action: Array) -> tuple[Array, Array]:
         self.message = action[:, 0, 0].copy()
         self.move(PUSH[action[..., 0]] * (0, 1))
         miss = np.abs(self.to_landmarks[np.arange(self.copies), 1, self.goal])
         return -(miss[:, None] ** 2).repeat(2, axis=1), NEVER_OVER
 
+    @override
     def observe(self) -> Array:
         obs = np.zeros((self.copies, 2, 11), np.float32)
         obs[:, 0, :3] = COLOURS[self.goal]
@@ -148,6 +156,7 @@ class SpeakerListener(ParticleGame):
         obs[:, 1, 8:] = ONE_HOT[self.message]
         return obs
 
+    @override
     def render(self) -> Array:
         return self.picture({1: self.goal[0]}, f"0 says {SYMBOLS[self.message[0]]}")
 
@@ -161,6 +170,7 @@ class Schedule(ParticleGame):
         super().__init__(copies, seed, players, landmarks=3, limit=max_cycles)
         self.goals, self.messages = np.zeros((copies, 3), int), np.zeros((copies, 2), int)
 
+    @override
     def restart(self, which: Array) -> None:
         self.goals[which] = self.rng.permuted(np.tile(np.arange(3), (len(which), 1)), axis=1)
         self.messages[which] = SILENCE
@@ -169,12 +179,14 @@ class Schedule(ParticleGame):
     def to_goals(self) -> Array:
         return np.take_along_axis(self.landmarks, self.goals, 1) - self.position
 
+    @override
     def advance(self, action: Array) -> tuple[Array, Array]:
         self.messages = action[:, 0, 1:].copy()
         self.move(-PUSH[action[..., 0]], push_first=True)  # its moves are numbered +x, −x, +y, −y
         cost = (np.abs(self.to_goals()) ** 2).sum(-1, keepdims=True)
         return -cost.repeat(3, axis=1), NEVER_OVER
 
+    @override
     def observe(self) -> Array:
         obs, heard = np.zeros((self.copies, 3, 20), np.float32), ONE_HOT[self.messages]
         obs[:, 0, :4] = coordinates(self.velocity[:, :1], self.to_goals()[:, :1])
@@ -184,6 +196,7 @@ class Schedule(ParticleGame):
         obs[:, 1:, :12], obs[:, 1:, 12:15] = sights[:, 1:], heard
         return obs
 
+    @override
     def render(self) -> Array:
         first, second = (SYMBOLS[message] for message in self.messages[0])
         return self.picture(dict(enumerate(self.goals[0])), f"0 says {first} to 1, {second} to 2")

@@ -59,7 +59,7 @@ class SplitGame:
                 pipe.send((method, argument[share]))
             answers = [getattr(self.own, method)(argument[self.shares[0]])]
             answers += [pipe.recv() for pipe in self.pipes]
-        except (EOFError, ConnectionError):
+        except EOFError, ConnectionError:
             raise TrainingError("A process that held some copies of the game has died.") from None
         for answer in answers:
             if isinstance(answer, TrainingError):

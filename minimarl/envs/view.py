@@ -39,7 +39,7 @@ class BuiltInEnv(ParallelEnv):
         self.observation_spaces = self.for_all(map(space_like, blanks))
         self.action_spaces = self.for_all(space_of(heads, spec.continuous) for heads in spec.heads)
 
-    def for_all(self, values: Iterable[Any]) -> dict[str, Any]:
+    def for_all[T](self, values: Iterable[T]) -> dict[str, T]:
         return dict(zip(self.possible_agents, values, strict=True))
 
     def unpadded(self, obs: Array) -> list[Array]:

@@ -7,6 +7,7 @@ head if continuous.
 import math
 from collections.abc import Sequence
 from functools import cached_property
+from typing import Self, override
 
 import torch
 import torch.nn.functional as F
@@ -72,6 +73,7 @@ class Choices:
 class ExactChoices(Choices):
     """For a critic that is linear in the action, the chances' own gradient has no bias at all."""
 
+    @override
     def draw(self) -> Tensor:
         chances = self.log_p.exp()
         return super().draw().detach() + (chances - chances.detach())
@@ -84,7 +86,7 @@ class Dials:
         self.raw, self.log_std, self.real = mean, log_std, real  # real: false on padding
 
     @classmethod
-    def learned(cls, output: Tensor, real: Tensor) -> "Dials":
+    def learned(cls, output: Tensor, real: Tensor) -> Self:
         """From a network's two numbers for each head. The std lies between 0.01 and 1.6."""
         mean, spread = output.split(1, -1)
         return cls(mean, 2.5 * (spread + 0.7).tanh() - 2, real)

@@ -5,6 +5,7 @@ from typing import Literal
 import torch
 from torch import Tensor
 
+# Not a `type` statement, through which typing.get_args could not list the kinds.
 Indication = Literal[
     "identity", "binary", "geometric", "inversion", "replacement", "one-hot", "replacement-one-hot"
 ]

@@ -85,8 +85,8 @@ class QNetwork(nn.Module):
     def unroll(self, obs: Tensor, memory: Tensor) -> tuple[Tensor, Tensor]:
         obs = self.standardise(obs) if self.config.normalise else obs.float()
         xs, hs = obs.chunk(len(self.networks), 2), memory.chunk(len(self.networks), 1)
-        outputs, memories = zip(*map(operator.call, self.networks, xs, hs), strict=True)
-        q = torch.cat(outputs, 2).unflatten(-1, (self.heads, -1))
+        qs, memories = zip(*map(operator.call, self.networks, xs, hs, strict=True), strict=True)
+        q = torch.cat(qs, 2).unflatten(-1, (self.heads, -1))
         if self.dueling:
             value, advantage = q[..., :1], q[..., 1:]
             q = advantage + (value - advantage.mean(-1, keepdim=True))

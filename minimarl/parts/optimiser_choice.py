@@ -1,7 +1,7 @@
 """The optimiser, with a choice of rule and a clip on each element of the gradient."""
 
 from collections.abc import Iterable
-from typing import Literal
+from typing import Literal, override
 
 from torch import Tensor
 from torch.optim.rmsprop import rmsprop
@@ -9,7 +9,7 @@ from torch.optim.sgd import sgd
 
 from minimarl.parts.optimisation import Optimiser
 
-Rule = Literal["adam", "rmsprop", "sgd"]
+type Rule = Literal["adam", "rmsprop", "sgd"]
 
 
 class ChosenOptimiser(Optimiser):
@@ -19,6 +19,7 @@ class ChosenOptimiser(Optimiser):
         super().__init__(weights, None, eps=eps)
         self.rule, self.element_clip = rule, clip
 
+    @override
     def apply_gradients(self, grads: list[Tensor], lr: float) -> None:
         if bound := self.element_clip:
             grads = [grad.clamp(-bound, bound) for grad in grads]

@@ -68,7 +68,7 @@ class AlgorithmChoice:
             raise UsageError(f"{self.name} needs a dataclass named Config beside its class.")
 
 
-AlgorithmName = str | Path | type | AlgorithmChoice
+type AlgorithmName = str | Path | type | AlgorithmChoice
 
 
 def choose(algorithm: AlgorithmName) -> AlgorithmChoice:

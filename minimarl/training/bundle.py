@@ -8,7 +8,7 @@ from pathlib import Path
 
 from minimarl.errors import UsageError
 
-Import = tuple[str, str]  # ("import", "numpy as np") or ("from torch import", "nn")
+type Import = tuple[str, str]  # ("import", "numpy as np") or ("from torch import", "nn")
 
 
 @dataclass(eq=False)
@@ -18,7 +18,7 @@ class Piece:
     lines: list[str]
     nodes: list[ast.AST]
     names: set[str]  # what it defines
-    methods: list["Piece"] = field(default_factory=list)
+    methods: list[Piece] = field(default_factory=list)
 
 
 def defined_by(node: ast.AST) -> set[str]:

@@ -115,7 +115,7 @@ def join(algorithm: str, game: str | None = None) -> str:
     title = f"{kind} from minimarl {__version__} (MIT licence). It comes last, under THE ALGORITHM."
     finder = ", find_any_game" * atari
     sections = [
-        "\n".join([f'"""{title}\nNeeds: pip install {" ".join(needs)}"""', *imports]),
+        "\n".join([f'"""{title}\nNeeds Python 3.14: pip install {" ".join(needs)}"""', *imports]),
         *(layer(bundle, [each for each in order if each is not method], name) for name in LAYERS),
         "\n".join([BANNER, *(f"# {line}".rstrip() for line in method.doc.splitlines())]),
         "\n".join(line for piece in method.pieces for line in piece.lines).strip("\n"),

@@ -35,7 +35,8 @@ def globals_in(code: CodeType) -> list[str]:
 def parts_of(thing: Any, homes: set[str]) -> list[Any] | None:
     """What a thing is made of, or None if it is to be taken whole."""
     if inspect.isclass(thing):
-        members = sorted(vars(thing).items())
+        # Annotations are a function that sees line numbers, and that a sweep's worker is not sent.
+        members = sorted(item for item in vars(thing).items() if item[0] != "__annotate_func__")
         own = [
             (name, each)
             for name, each in members

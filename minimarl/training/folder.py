@@ -14,7 +14,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -51,7 +51,7 @@ class Record(BaseModel):
         return {name: from_json(value) for name, value in self.env_options.items()}
 
     @classmethod
-    def of(cls, plan: Plan, init: str | None = None) -> "Record":
+    def of(cls, plan: Plan, init: str | None = None) -> Self:
         algorithm, game = plan.algorithm, plan.game
         own = {"algorithm": algorithm.learner} if algorithm.own else {}
         own |= {"env": game.factory} if game.own else {}

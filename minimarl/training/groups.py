@@ -11,7 +11,7 @@ from minimarl.training import folder
 from minimarl.training.plan import game_title
 from minimarl.training.run import Run
 
-Runs = Run | str | Path | Iterable[Run | str | Path]
+type Runs = Run | str | Path | Iterable[Run | str | Path]
 INCIDENTAL = {"device", "threads", "wandb", "keep_checkpoints", "save_replays"}
 
 

@@ -12,7 +12,7 @@ import torch
 from minimarl.interface import Array, Game, GameSpec, Learner, Memory, Transition
 
 TRAINING, CURVE, SCORE, REPLAY = range(4)  # what a seed is for
-Actor = Callable[[Array, Array, Memory], tuple[Array, Memory]]
+type Actor = Callable[[Array, Array, Memory], tuple[Array, Memory]]
 
 
 def play(game: Game, act: Actor, cap: float = np.inf) -> Iterator[Transition]:

@@ -13,7 +13,7 @@ from minimarl.errors import UsageError, match
 from minimarl.settings import checked, configure, literal, setting
 from minimarl.training.algorithm import AlgorithmChoice
 
-Episodes = Annotated[int, Field(gt=0, le=1_000_000)]
+type Episodes = Annotated[int, Field(gt=0, le=1_000_000)]
 ARGUMENTS = ("preset", "env_options", "out", "init", "quiet")
 # One game on the emulator takes seconds, and may last 25,000 steps.
 ATARI = dict(scoring="seats", evaluations=5, eval_episodes=1, score_episodes=10, episode_cap=25_000)

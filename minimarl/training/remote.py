@@ -44,7 +44,7 @@ def portable(entry: Any) -> Any:
     if isinstance(point := getattr(entry, "entry_point", None), str):
         name = point.split(":")[0]
         if is_users(name, load_module(name)):
-            object.__setattr__(entry := copy.copy(entry), "entry_point", find_function(point))
+            return copy.replace(entry, entry_point=find_function(point))
     return entry
 
 
@@ -104,7 +104,7 @@ def train_elsewhere(parcel: bytes, begun: bytes | None, init: bytes | None) -> b
 def pack(plan: Plan, prepare: Any) -> bytes:
     try:
         return cloudpickle.dumps((plan, prepare))
-    except (pickle.PicklingError, TypeError) as error:
+    except (pickle.PicklingError, TypeError, NameError) as error:
         raise UsageError(f"{plan.title} cannot be sent to a worker: {error}") from None
 
 
@@ -112,7 +112,7 @@ def receive(data: bytes, record: folder.Record, out: Path, begun: Path | None) -
     draft = unzipped(data, folder.new_draft(out))
     if begun is None:
         versions = folder.read_record(draft).versions  # the worker's
-        return folder.publish(draft, record.model_copy(update={"versions": versions}))
+        return folder.publish(draft, copy.replace(record, versions=versions))
     with folder.locked(begun):
         for file in sorted(draft.rglob("*"), key=lambda file: file.name == folder.RESULTS):
             if file.is_file():

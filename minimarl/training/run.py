@@ -144,7 +144,7 @@ class Run:
         return learner
 
     @cached_property
-    def policy(self) -> "Policy":
+    def policy(self) -> Policy:
         from minimarl.envs.spaces import Translator
         from minimarl.training.policy import Policy
 
@@ -205,7 +205,7 @@ class Run:
         seed = seed_for(self.seed, REPLAY) if seed is None else convert("seed", seed, Seed)
         return film(self.learner, self.game_to_play(env, env_options)[0], seed, steps)
 
-    def plot(self, x: str = "step", y: str = "return") -> "Figure":
+    def plot(self, x: str = "step", y: str = "return") -> "Figure":  # noqa: UP037 (for help)
         from minimarl.training.plots import plot
 
         return plot(self, x=x, y=y)

@@ -77,7 +77,7 @@ class Job:
 
 
 # Each job as it ends, with a function that gives its folder or raises its error.
-Ended = Generator[tuple[Job, Callable[[], Path]], None, None]
+type Ended = Generator[tuple[Job, Callable[[], Path]]]
 
 
 def several(name: str, given: Any) -> list[Any]:
