@@ -1,7 +1,8 @@
 """Store a tiny run of every method in today's format: python tests/store_runs.py.
 
 Between them the runs use each setting that shapes a network or an optimiser. A folder that is
-already there is left alone, since it stands for what users have on disk.
+already there is left alone, since it stands for what users have on disk. A near tie between two
+actions falls differently on another CPU, so test a new run with ATEN_CPU_CAPABILITY=default too.
 """
 
 import gzip
@@ -83,7 +84,7 @@ RECIPES = {  # a run whose name ends in "unfinished" is interrupted half way
     "masac-continuous-unfinished": ("masac", "spread", VALUE | CONTINUOUS),
     "masac-om-unfinished": ("masac-om", "schedule", OPPONENTS),
     "aordpg-continuous": ("aordpg", "spread", MODEL | CONTINUOUS),
-    "aorpo-unfinished": ("aorpo", "spread", MODEL | PAIR),
+    "aorpo-unfinished": ("aorpo", "spread", MODEL | PAIR | dict(seed=1)),
     "ippo-images": ("ippo", "catch", PPO | dict(soap=False, value_norm=False)),
     "mappo-recurrent-unfinished": ("mappo", "spread", PPO | PAIR | dict(recurrent=True)),
     "mappo-continuous": ("mappo", "spread", PPO | CONTINUOUS),
