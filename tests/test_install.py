@@ -25,9 +25,9 @@ def test_every_file_asks_for_the_same_python():
     assert f"Python {version}" in (ROOT / "README.md").read_text("utf-8")
 
 
-@pytest.mark.parametrize("number", range(len(atari.MODULES)))
-def test_without_the_emulators_packages_one_line_says_what_to_install(number, monkeypatch):
-    monkeypatch.setitem(sys.modules, atari.MODULES[number], None)  # so that it cannot be imported
+@pytest.mark.parametrize("module", atari.MODULES)
+def test_without_the_emulators_packages_one_line_says_what_to_install(module, monkeypatch):
+    monkeypatch.setitem(sys.modules, module, None)  # so that it cannot be imported
     with pytest.raises(minimarl.UsageError, match=r"^.*C compiler.*pip install .*supersuit.*$"):
         minimarl.make_env("atari/pong-v3")
 

@@ -36,6 +36,7 @@ def test_every_method_has_a_stored_run_and_so_has_every_format():
 def test_it_opens_with_its_whole_history(stored):
     run = open_copy(stored)
     assert run.finished == (stored in FINISHED)
+    assert run.history["step"][-1] == run.step
     rows = list(csv.DictReader((stored / "metrics.csv").read_text().splitlines()))
     for name in rows[0]:
         np.testing.assert_array_equal(run.history[name], [float(r[name] or "nan") for r in rows])
