@@ -3,6 +3,7 @@
 import argparse
 import atexit
 import gc
+import io
 import sys
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
@@ -124,11 +125,14 @@ def open_run(args: argparse.Namespace) -> tuple[minimarl.Run, dict[str, Any]]:
     )
     options = None if args.env_options is None else flag_value("env_options", args.env_options)
     other = None if "env" in run.record.own_code else args.env
-    return run, {"env": other, "env_options": options, "seed": args.seed}
+    return run, {"env": other, "env_options": options, "seed": args.seed, "sample": args.sample}
 
 
 def evaluate(args: argparse.Namespace) -> None:
+    from minimarl.settings import flag_value, literal
+
     run, game = open_run(args)
+    game["teams"] = literal(flag_value("teams", args.teams)) if args.teams else None
     print(run.evaluate(args.episodes, scoring=args.scoring, episode_cap=args.episode_cap, **game))
 
 
@@ -139,16 +143,17 @@ def watch(args: argparse.Namespace) -> None:
 
 
 def plot(args: argparse.Namespace) -> None:
+    from minimarl.training.files import write
     from minimarl.training.groups import gather
 
     runs, output = gather(args.runs), Path(args.output).expanduser()
     figure, table = minimarl.plot(runs, x=args.x, y=args.y), minimarl.scores(runs)
     if output.suffix.lower()[1:] not in figure.canvas.get_supported_filetypes():
         raise UsageError(f"A figure is saved as .png, .svg or .pdf, not as {output.name!r}.")
-    output.parent.mkdir(parents=True, exist_ok=True)
-    figure.savefig(output, dpi=150)
     if args.csv:
         table.to_csv(args.csv)
+    figure.savefig(picture := io.BytesIO(), dpi=150, format=output.suffix[1:])
+    write(output, picture.getvalue())
     print(f"{table}\nFigure saved as {output}")
 
 
@@ -182,14 +187,16 @@ def make_parser() -> argparse.ArgumentParser:
     command("list", list_names, "name the algorithms and built-in games")
     command("train", train, "train an algorithm on a game")
     command("resume", resume, "take an interrupted run to its planned end", opens_run=True)
-    scoring = command("eval", evaluate, "score a run's greedy policy", opens_run=True)
+    scoring = command("eval", evaluate, "score a run's policy", opens_run=True)
     scoring.add_argument("--episodes", default=100, help="how many to play (100)")
     scoring.add_argument("--scoring", help="team or seats")
+    scoring.add_argument("--teams", nargs="+", metavar="NAME=AGENT,AGENT", help="the sides")
     scoring.add_argument("--episode-cap", help="steps after which an episode is stopped")
     watching = command("watch", watch, "save an animation of one episode", opens_run=True)
     watching.add_argument("-o", "--output", help=".gif, .png or .webp (RUN/replay.gif)")
     for sub in (scoring, watching):
         sub.add_argument("--seed", help="decides the episodes")
+        sub.add_argument("--sample", nargs="?", const=True, help="true or false (as it was scored)")
         sub.add_argument(
             "--env-options",
             nargs="+",
@@ -215,6 +222,8 @@ def make_parser() -> argparse.ArgumentParser:
 def main(argv: Sequence[Any] | None = None) -> None:
     words = sys.argv[1:] if argv is None else list(argv)
     atexit.register(gc.freeze)  # or Python spends half a second collecting PyTorch as it ends
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a Windows console has no γ or λ
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         if words[:1] in (["train"], ["sweep"]):
             (train if words[0] == "train" else sweep)(words[1:])
@@ -226,7 +235,7 @@ def main(argv: Sequence[Any] | None = None) -> None:
         raise SystemExit(2 if isinstance(error, UsageError) else 1) from None
     except KeyboardInterrupt as interrupt:
         print(str(interrupt) or "Interrupted.", file=sys.stderr)
-        raise SystemExit(130) from None
+        raise SystemExit(128 + getattr(interrupt, "signal_number", 2)) from None
 
 
 def run_file(learner: type) -> None:

@@ -19,17 +19,32 @@ class GameSpec:
     obs_shape: tuple[int, ...]  # (feature,) or (channel, height, width)
     state_shape: tuple[int, ...]
     heads: tuple[tuple[int, ...], ...]  # for each agent, the choices in each of its action heads
-    continuous: bool = False  # then each head is one number in [-1, 1]
-    opposed: bool = False  # one agent's gain is another's loss
+    continuous: bool = False  # then each head with one choice is a number in [-1, 1]
+    opposed: bool = False  # there are several teams, and rewards must not be added across them
 
     @property
     def mask_shape(self) -> tuple[int, int, int]:
         return len(self.agents), max(map(len, self.heads)), max(map(max, self.heads))
 
+    @property
+    def mixed(self) -> bool:
+        """Some heads are numbers, and others choices. An action is then all floats."""
+        return self.continuous and self.mask_shape[2] > 1
+
+    def dials(self) -> Array:
+        """[agent, head], true where the action is a number."""
+        real = np.arange(self.mask_shape[1]) < np.array([[len(own)] for own in self.heads])
+        return self.continuous & real & (self.full_mask().sum(-1) == 1)
+
     def full_mask(self) -> Array:
         """Every real choice, [agent, head, choice]. A padding head has choice 0 alone."""
         sizes = [own + (1,) * (self.mask_shape[1] - len(own)) for own in self.heads]
         return np.arange(self.mask_shape[2]) < np.array(sizes)[..., None]
+
+    def check_discrete(self, method: str) -> None:
+        if self.continuous:
+            others = "mappo" if self.mixed else "maddpg, masac or mappo"
+            raise UsageError(f"{method} needs discrete actions; for a Box, use {others}.")
 
     def check_team_reward(self, wanted: bool) -> None:
         if wanted and self.opposed:
@@ -53,12 +68,13 @@ class Transition(NamedTuple):
     next_obs: Array
     next_state: Array
     next_mask: Array
-    next_alive: Array  # after a time limit: those who would have played on
+    next_alive: Array  # those who play on, or would have but for a time limit
     reward: Array  # [batch, agent]
     terminated: Array  # [batch, agent], nothing more can happen to this agent
     truncated: Array  # [batch], the episode was cut short
     action: Array  # [batch, agent, head]
     memory: Memory  # as it was before obs was seen
+    cut_off: Array | bool = False  # [batch], an agent was truncated, and the others play on
 
     @property
     def ended(self) -> Array:
@@ -70,6 +86,7 @@ class Game(Protocol):
 
     spec: GameSpec
     copies: int
+    limit: int  # the most steps that it says an episode has, or 0
 
     def reset(self, which: Array) -> View: ...
     def step(self, action: Array) -> tuple[View, Array, Array, Array]: ...
@@ -78,7 +95,11 @@ class Game(Protocol):
 
 
 class Learner(Protocol):
-    """An algorithm. It is also an nn.Module, whose state_dict is all that a checkpoint saves."""
+    """An algorithm. It is also an nn.Module, whose state_dict is all that a checkpoint saves.
+
+    If its policy is a distribution it says `stochastic = True`, and exploring samples from it.
+    Its `probabilities(obs, mask, memory)` are then [batch, agent, head, choice].
+    """
 
     def act(self, obs: Array, mask: Array, memory: Memory, explore: bool) -> tuple[Array, Memory]:
         """Choose actions [batch, agent, head]. The caller owns the memory."""

@@ -116,13 +116,14 @@ def table(
 
 
 def episode(run: Any, seed: int = 0) -> tuple[list[Any], list[Any], list[Any]]:
-    """One greedy episode: the observations of those who act, their actions, and the rewards."""
+    """One episode: the observations of those who act, their actions, and the rewards."""
     env, views, actions, rewards = run.game.env(), [], [], []
     observations, infos = env.reset(seed=seed)
-    run.policy.reset()
+    policy = run.policy
+    policy.reset()
     while env.agents:
         views.append({agent: observations[agent] for agent in env.agents})
-        actions.append(run.policy(observations, infos))
+        actions.append(policy(observations, infos))
         observations, paid, _, _, infos = env.step(actions[-1])
         rewards.append(paid)
     return views, actions, rewards
@@ -135,9 +136,8 @@ def action_values(run: Any, views: Sequence[Mapping[str, Any]]) -> np.ndarray:
     """
     agents, memory, values = run.spec.agents, None, []
     for view in views:
-        obs = np.array(
-            [[view.get(agent, np.zeros(run.spec.obs_shape)) for agent in agents]], np.float32
-        )
+        obs, mask = run.player.translator.blank(1)
+        run.player.translator.fill(obs[0], mask[0], view, infos={})
         q, memory = run.learner.q.step(obs, memory)
         values.append(np.where([[agent in view] for agent in agents], q[0, :, 0], np.nan))
     return np.array(values) * run.learner.unit.size

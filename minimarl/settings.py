@@ -21,6 +21,7 @@ type Size = Annotated[int, Field(gt=0, le=8192)]
 type Sizes = Annotated[tuple[Size, ...], Field(min_length=1), BeforeValidator(np.ravel)]
 type Positive = Annotated[float, Field(gt=0)]
 type Presets = dict[str, dict[str, Any]]
+DICTIONARIES = ("env_options", "grid", "teams")  # as flags, these take NAME=VALUE pairs
 
 
 def setting(default: Any, help: str) -> Any:
@@ -72,8 +73,12 @@ def configure(source: Mapping[str, Any], words: set[str], given: dict[str, Any])
     preset, given = literal(given.pop("preset", None)), dict(named) | checked(given, kind)
     words = words | {name for name, value in given.items() if value is True}
     # A TUNED row applies if each word of its key is the game, the method or a switch that is on.
-    layers = [row for key, row in source.get("TUNED", {}).items() if set(key.split()) <= words]
-    layers = layers if preset is None else [presets[match("preset", preset, presets)]]
+    rows = source.get("TUNED", {})
+    if preset is not None:  # it takes their place; "NAME METHOD" amends it for one method
+        preset = match("preset", preset, presets)
+        rows = {key: presets[key] for key in presets if key == preset or key.split()[0] == preset}
+        words = words | set(preset.split())
+    layers = [row for key, row in rows.items() if set(key.split()) <= words]
     return kind(**checked(ChainMap(*reversed(layers)), kind) | given)
 
 
@@ -89,7 +94,7 @@ def parse_flags(words: Iterable[str]) -> dict[str, Any]:
         if word.startswith("--"):
             name, *value = word[2:].split("=", 1)
             name = name.lower().replace("-", "_")
-            values = flags[name] = flags.get(name, []) * (name in ("env_options", "grid")) + value
+            values = flags[name] = flags.get(name, []) * (name in DICTIONARIES) + value
         elif flags:
             values.append(word)
         else:
@@ -99,7 +104,7 @@ def parse_flags(words: Iterable[str]) -> dict[str, Any]:
 
 def flag_value(name: str, values: list[str]) -> Any:
     """A bare flag is true, and `--env-options a=1 b=2` is a dictionary."""
-    if name in ("env_options", "grid") and values and all("=" in value for value in values):
+    if name in DICTIONARIES and values and all("=" in value for value in values):
         return {key: literal(text) for key, text in (value.split("=", 1) for value in values)}
     if not values and name in ("out", "init", "save"):
         raise UsageError(f"--{name} needs a value.")

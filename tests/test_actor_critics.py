@@ -237,3 +237,80 @@ def test_cutting_play_into_pieces_keeps_each_step_once():
 def test_opponent_models_need_an_opponent():
     with pytest.raises(minimarl.UsageError, match="at least two agents"):
         minimarl.train("masac-om", "CartPole-v1")
+
+
+class Constant(torch.nn.Module):
+    """A critic that gives one value, whatever it is shown."""
+
+    def __init__(self, value):
+        super().__init__()
+        self.value = value
+
+    def forward(self, obs, action, alive):
+        return torch.full((*alive.shape[:3], 2), self.value)
+
+
+@pytest.mark.parametrize("lam", [0, 0.6, 1])
+def test_the_exact_soft_value_is_a_fixed_point_of_the_target_for_every_lambda(lam):
+    """With no rewards and uniform play, Q = γ (Q + α H), so Q = γ α H / (1 − γ)."""
+    learner, _ = trained(
+        "masac", games.Pension, rounds=8, lam=lam, gamma=0.8, alpha=0.5, window=4, warmup=999
+    )
+    for last in learner.policy.networks.layers[-1]:
+        last.data.zero_()
+    batch = sample(learner)
+    batch = batch._replace(reward=0 * batch.reward)
+    exact = 0.8 * 0.5 * math.log(2) / 0.2
+    learner.target_critic = Constant(exact)
+    for guess in (exact, exact + 1):
+        learner.critic = Constant(guess)  # each twin's loss is half the squared error
+        assert learner.critic_loss(batch).item() == pytest.approx((guess - exact) ** 2, abs=1e-6)
+
+
+@pytest.mark.parametrize("name", ["ddpg", "maddpg", "maddpg-om"])
+def test_a_continuous_policys_gradient_is_taken_at_its_own_action(name):
+    class Peak(torch.nn.Module):
+        def forward(self, obs, action, alive):
+            return -(own(action) - 0.3).square().sum(-2)
+
+    learner, _ = trained(name, games.Aim, rounds=4, penalty=0)
+    learner.critic, (weight, bias) = Peak(), learner.policy.networks.layers[-1]
+    weight.data.zero_()
+    bias.data.zero_()
+    loss = learner.policy_loss(sample(learner))
+    (slope,) = torch.autograd.grad(loss, bias)
+    assert loss.item() == pytest.approx(2 * 0.3**2)  # two heads, each at tanh(0)
+    # d/dz (tanh z − 0.3)² = −0.6 at 0, and each of the two agents is half of the mean.
+    torch.testing.assert_close(slope[:, 0, ::2], torch.full((2, 2), -0.3))
+
+
+def test_variety_counts_real_choices_only():
+    logits = torch.tensor([[9.0, -9], [-9, 9]]).view(2, 1, 1, 1, 2)  # the second step is padding
+    policy = Choices(logits, torch.tensor(True))
+    assert policy.variety(torch.ones(2, 1, 1)).item() == pytest.approx(math.log(2))
+    assert policy.variety(torch.tensor([True, False]).view(2, 1, 1)).item() == pytest.approx(
+        0, abs=1e-5
+    )
+
+
+def test_rollouts_start_from_every_real_step_alike():
+    class Clock(games.Echo):
+        def __init__(self):
+            super().__init__()
+            self.stays = dict.fromkeys("ab", range(3))
+
+        def observe(self, agent):
+            return self.time % 3
+
+    learner, _ = trained("aorpo", Clock, rounds=9, window=2, warmup=999)
+    starts = learner.starts(6000)
+    assert starts.valid.all()
+    torch.testing.assert_close(starts.obs[0, :, 0, 0].mean(0), torch.ones(3) / 3, atol=0.03, rtol=0)
+
+
+def test_the_reference_recipe_multiplies_only_the_soft_methods_rewards_by_five():
+    def unit(name):
+        plan = Plan(AlgorithmChoice(name), GameChoice("spread"), {"preset": "reference"})
+        return plan.config.reward_unit
+
+    assert (unit("aorpo"), unit("aordpg")) == (unit("masac"), unit("maddpg")) == (1 / 5, None)

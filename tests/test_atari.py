@@ -11,6 +11,7 @@ import torch
 
 import minimarl
 from minimarl.envs import split
+from minimarl.envs.atari import StickyActions
 from minimarl.envs.choice import GameChoice
 
 IDS = [name for name in pettingzoo.parallel_registry if name.startswith("atari/")]
@@ -126,3 +127,15 @@ def test_an_exported_rainbow_brings_the_pipeline(tmp_path):
     short = {"steps": 2, "warmup": 1, "steps_per_update": 1}
     run = minimarl.train("rainbow", "atari/pong-v3", env_options=options, **BRIEF | short)
     torch.testing.assert_close(torch.load("weights.pt"), run.weights, rtol=0, atol=0)
+
+
+def test_each_player_has_its_own_coin_for_sticky_actions():
+    env = StickyActions(minimarl.make_env("spread", N=2, max_cycles=2000), 0.25)
+    env.reset(seed=0)
+    stuck = []
+    for _ in range(2000):
+        fresh = {agent: (env.last.get(agent, 0) + 1) % 5 for agent in env.agents}
+        env.step(fresh)
+        stuck.append([env.last[agent] != fresh[agent] for agent in fresh])
+    assert np.mean(stuck, 0) == pytest.approx([0.25, 0.25], abs=0.03)
+    assert np.all(stuck, 1).mean() == pytest.approx(0.25**2, abs=0.02)

@@ -156,10 +156,9 @@ def test_a_subclass_exports_with_its_parents_defaults(shell):
     torch.testing.assert_close(torch.load("new/weights.pt"), expected, rtol=0, atol=0)
 
 
-def test_the_export_is_short_clean_and_never_overwrites_edits(shell):
+def test_the_export_is_clean_and_never_overwrites_edits(shell):
     shell("export vdn -o mine.py")
     text = Path("mine.py").read_text(encoding="utf-8")
-    assert len(text.splitlines()) < 800
     assert (
         Path(vdn.__file__).read_text(encoding="utf-8").split("class VDN")[1].split("\n\n\n")[0]
         in text

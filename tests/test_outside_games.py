@@ -88,7 +88,7 @@ def test_images_become_channels_first_bytes():
 def test_box_actions_span_the_games_own_bounds():
     game, sent = GameChoice(games.Aim).batch(1, 0), []
     game.reset(np.ones(1, bool))
-    game.envs[0].outcome = lambda actions: (sent.append(actions) or {}, False)
+    game.envs[0].unwrapped.outcome = lambda actions: (sent.append(actions) or {}, False)
     game.step(np.float32([[[-1, 1], [0, -0.5]]]))
     np.testing.assert_array_equal([sent[0]["a"], sent[0]["b"]], [[-3, 20], [-2, 12.5]])
     assert 2 < train(games.Aim, "random", 200).score < 5
@@ -176,12 +176,6 @@ def test_a_state_that_fails_once_the_episode_is_over():
 def test_an_observation_outside_any_kind_of_space_stops_the_run(seen, value):
     with pytest.raises(minimarl.TrainingError, match=r"step 0.*bad observation or mask for"):
         train(lambda: Echo(seen, lambda cue: value))
-
-
-def test_rows_from_before_a_game_shows_itself_competitive_hold_no_team_sum():
-    history = train(games.Duel, "iql", steps=320, num_envs=4, evaluations=40).history
-    assert np.isnan(history["return"][0])
-    assert np.isfinite(history["return"][-1])
 
 
 def test_an_endless_game_is_evaluated_up_to_a_stated_cap(capsys):

@@ -152,3 +152,8 @@ def test_a_user_brings_an_encoder_by_overriding_one_method():
     obs = np.float32([[[0, 1, 0]] * 2])
     assert torch.equal(*(run.learner.chances(obs, None)[0] for _ in "12"))
     assert run.score == 8
+
+
+def test_with_no_epsilon_every_player_is_greedy_however_unequally_they_explore():
+    learner, _, _ = trained(epsilon_start=0, epsilon_end=0, epsilon_spread=1)
+    assert not learner.epsilons(copies=5, players=2).any()

@@ -58,7 +58,7 @@ def test_a_run_folder_holds_settings_history_results_events_and_weights(capsys):
     assert f"{run.score:.2f}" in printed.out
     assert "agent_1" in printed.out
     config = json.loads((run.path / "config.json").read_text())
-    assert (config["format"], config["settings"]["lr"]) == (1, 0.004)
+    assert (config["format"], config["settings"]["lr"]) == (2, 0.004)
     assert config["versions"]["numpy"] == np.__version__
     assert json.loads((run.path / "results.json").read_text())["score"] == run.score
     assert torch.load(run.path / "checkpoint.pt", weights_only=True)["step"] == 3200
@@ -242,8 +242,8 @@ def test_a_run_opens_after_a_move_from_a_gpu_machine_and_an_edit_on_windows(tmp_
             "damaged",
         ),
         (lambda run, file: torch.save({"format": 1, "step": Path()}, file), "more than weights"),
-        (lambda run, file: torch.save({"format": 2}, file), "format 2, newer"),
-        (lambda run, file: edit_config(run, format=2), "format 2, newer"),
+        (lambda run, file: torch.save({"format": 3}, file), "format 3, newer"),
+        (lambda run, file: edit_config(run, format=3), "format 3, newer"),
         (lambda run, file: edit_config(run, settings=3), "'settings'"),
         (lambda run, file: (run.path / "config.json").write_text("{"), "Cannot read"),
     ],

@@ -105,3 +105,8 @@ def test_every_preset_and_tuned_row_runs(name):
             )
         run = minimarl.train(name, "lava" if name == "dqn" else "climbing", **row | short)
         assert name == "random" or np.isfinite(run.history["loss"]).all()
+
+
+@pytest.mark.parametrize("name", sorted(set(ALGORITHMS) - {"random"}))
+def test_by_default_a_reward_a_hundred_steps_away_keeps_a_third_of_its_worth(name):
+    assert Plan(AlgorithmChoice(name), GameChoice("CartPole-v1"), {}).config.gamma ** 100 > 1 / 3

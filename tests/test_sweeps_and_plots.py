@@ -12,7 +12,6 @@ import pytest
 import torch
 
 import minimarl
-from minimarl.training.fingerprint import fingerprint
 
 SHORT = {"steps": 1600, "num_envs": 16, "evaluations": 2, "score_episodes": 20}
 
@@ -174,35 +173,3 @@ def test_a_script_needs_no_main_guard_and_an_edit_makes_a_new_run(tmp_path):
         (tmp_path / "script.py").write_text(SCRIPT.format(scale=scale))
         subprocess.run([sys.executable, "script.py"], check=True)
         assert len(list((tmp_path / "runs").iterdir())) == folders
-
-
-def test_fingerprints_tell_closures_and_partials_apart():
-    def make(limit):
-        return lambda: games.Pension(limit)
-
-    assert fingerprint(make(3)) == fingerprint(make(3)) != fingerprint(make(4))
-    assert fingerprint(partial(games.Pension, 3)) != fingerprint(partial(games.Pension, 4))
-
-
-GAME = """
-import functools, numpy as np
-rng, seed = np.random.default_rng(), {seed}
-class Rules:
-    def pay(self): return {0}
-rules = Rules()
-class Game:
-    agents: list[str]
-    def __call__(self): return {1}
-    @functools.cached_property
-    def size(self): return {2}
-    def reset(self, seed): np.random.seed(seed); return rng.random(), rules.pay()
-"""
-
-
-def test_fingerprints_follow_edits_and_nothing_else():
-    def of(*numbers, seed=0, above=""):
-        exec(above + GAME.format(*numbers, seed=seed), names := {"__name__": "mine"})
-        return fingerprint(names["Game"])
-
-    assert of(1, 1, 1) == of(1, 1, 1, seed=5) == of(1, 1, 1, above="# a comment\n")
-    assert len({of(1, 1, 1), of(2, 1, 1), of(1, 2, 1), of(1, 1, 2)}) == 4

@@ -8,7 +8,8 @@ how good the model is, and then asks. `aorpo` learns by MASAC, `aordpg` by MADDP
 
 Departures from the authors' code: policies see only their own observations; modelled and asked
 opponents both sample; the ensemble predicts changes and endings, has a linear shortcut, fits its
-mean by squared error, and keeps one held-out set; imagined steps last until the next rollout.
+mean by squared error, and keeps one held-out set; imagined steps last until the next rollout;
+rewards are divided by one unit, not standardised; rollouts lengthen in a straight line.
 """
 
 from dataclasses import dataclass
@@ -66,10 +67,12 @@ PRESETS: Presets = {
         linear_critic=False, opponent_hidden=(64, 64), opponent_lr=5e-4, opponent_batch=2458,
         members=8, model_hidden=(256, 256, 256), model_lr=1e-3, model_batch=4096, most_epochs=51,
         patience=5, refit_every=375, rollouts=2048, imagine_every=20, rollout_length=6,
-        rollout_share=0.67,
+        rollout_share=0.67, reward_unit=0.2,
     ),
+    "reference aordpg": dict(reward_unit=None),  # the authors multiply only MASAC's rewards by 5
 }  # fmt: skip
 TUNED: Presets = {  # defaults for a built-in game, its family, or a switch; later rows win
+    "built-in": dict(gamma=0.93),  # their rewards come soon, and a short horizon learns sooner
     "particles": dict(gamma=0.85, linear_critic=False),
     "speaker-listener": dict(
         steps=16_000, num_envs=4, steps_per_update=2, reward_unit=1, hidden=(32, 32), tau=0.1,
@@ -101,6 +104,7 @@ class AORPO(nn.Module):
         super().__init__()
         self.config = config
         self.agents: Any = (MASAC if config.soft else MADDPG)(game, config)
+        self.stochastic = self.agents.stochastic
         self.model = WorldModel(game, config)
         self.choices = game.full_mask()
         self.imagined: Experience | None = None
@@ -143,6 +147,13 @@ class AORPO(nn.Module):
         batch = self.agents.replay.sample(count, self.config.device)
         return in_pieces(experience(batch, self.config.team_reward), self.config.window)
 
+    def starts(self, count: int) -> Experience:
+        """Real steps, drawn from anywhere in their pieces, as pieces of one step."""
+        steps = in_pieces(self.real(count), window=1)
+        played = steps.valid[0].any(-1).nonzero()[:, 0]
+        rows = played[torch.randint(len(played), (count,))]
+        return Experience._make(field[:, rows] for field in steps)
+
     def mixed_batch(self, imagined: Experience, real_share: float) -> Experience:
         count = round(real_share * self.config.batch_size)
         rows = torch.randint(imagined.valid.shape[1], (self.config.batch_size - count,))
@@ -151,6 +162,9 @@ class AORPO(nn.Module):
 
     def act(self, obs: Array, mask: Array, memory: Memory, explore: bool) -> tuple[Array, Memory]:
         return self.agents.act(obs, mask, memory, explore)
+
+    def probabilities(self, obs: Array, mask: Array, memory: Memory) -> Array:
+        return self.agents.probabilities(obs, mask, memory)
 
     def learn(self, step: Transition) -> dict[str, float]:
         if not step.alive.all() or (step.mask != self.choices).any():
@@ -166,7 +180,7 @@ class AORPO(nn.Module):
                 report |= self.model.refit(agents.replay, clock.ramp(1, 1 - config.lr_decay))
             if self.imagined is None or update % config.imagine_every == 0:
                 whole = -(-config.rollouts // config.members) * config.members  # as many for each
-                self.imagined = in_pieces(self.imagine(self.real(whole)), config.window)
+                self.imagined = in_pieces(self.imagine(self.starts(whole)), config.window)
             report |= agents.update(self.mixed_batch(self.imagined, real_share))
         return report | agents.counters() | {"rollout_length": self.length}
 

@@ -23,7 +23,7 @@ from torch import Tensor, nn
 
 from minimarl.errors import UsageError
 from minimarl.interface import Array, GameSpec, Memory, Transition
-from minimarl.parts.actions import epsilon_greedy, greedy
+from minimarl.parts.actions import epsilon_greedy, epsilon_greedy_chances, greedy
 from minimarl.parts.atoms import divergence, two_hot
 from minimarl.parts.grid_encoder import ACTIVATIONS, GridEncoder, GridSettings
 from minimarl.parts.networks import encoder
@@ -133,7 +133,8 @@ class DQN(nn.Module):
     def __init__(self, game: GameSpec, config: Config) -> None:
         super().__init__()
         if game.continuous:
-            raise UsageError("DQN needs discrete actions; for a Box, use sac or ippo.")
+            others = "ippo" if game.mixed else "sac or ippo"
+            raise UsageError(f"DQN needs discrete actions; for a Box, use {others}.")
         if game.mask_shape[:2] != (1, 1):
             raise UsageError("DQN plays one agent with one action head. Use iql.")
         low, high = config.support or (0, 0)
@@ -185,6 +186,9 @@ class DQN(nn.Module):
     def act(self, obs: Array, mask: Array, memory: Memory, explore: bool) -> tuple[Array, Memory]:
         epsilon = self.epsilon if explore else self.config.eval_epsilon
         return epsilon_greedy(self.values(obs), mask, epsilon), None
+
+    def probabilities(self, obs: Array, mask: Array, memory: Memory) -> Array:
+        return epsilon_greedy_chances(self.values(obs), mask, self.config.eval_epsilon)
 
     @torch.no_grad()
     def store(self, step: Transition) -> None:

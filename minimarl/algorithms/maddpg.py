@@ -41,7 +41,7 @@ class Config(ActorCriticSettings):
     noise: Positive = setting(0.4, "size of the exploration noise on continuous actions")
     penalty: Fraction = setting(0.01, "weight of the squared logits, which keeps policies soft")
     variety: Fraction = setting(0.1, "bonus for using every action somewhere; gone by mid-run")
-    gamma: Fraction = setting(0.93, "discount on later rewards")
+    gamma: Fraction = setting(0.99, "discount on later rewards")
     lam: Fraction = setting(0.6, "λ: 0 trusts the next value, 1 the rewards that followed")
     reward_unit: Positive | None = setting(None, "divides rewards; none: the largest seen / 4")
     huber: Positive = setting(4.0, "errors above this many units count less than squared")
@@ -67,6 +67,7 @@ PRESETS: Presets = {
     ),
 }  # fmt: skip
 TUNED: Presets = {  # defaults for a built-in game, its family, or a switch; later rows win
+    "built-in": dict(gamma=0.93),  # their rewards come soon, and a short horizon learns sooner
     "matrix": dict(steps=40_000),
     "particles": dict(num_envs=128, steps_per_update=64, gamma=0.85, linear_critic=False),
     "speaker-listener": dict(steps=200_000, num_envs=64, reward_unit=1, variety=0.3),
@@ -82,6 +83,7 @@ class MADDPG(nn.Module):
     def __init__(self, game: GameSpec, config: Config) -> None:
         super().__init__()
         self.config, everyone = config, range(len(game.agents))
+        self.stochastic = not game.continuous  # a continuous policy's noise is only for exploring
         self.policy = Policies(game, everyone, config.hidden, config.normalise, config.noise)
         self.critic = Critics(game, config)
         self.target_policy, self.target_critic = Target(self.policy), Target(self.critic)
@@ -113,18 +115,20 @@ class MADDPG(nn.Module):
     def policy_loss(self, batch: Experience) -> Tensor:
         obs, mask, alive = batch.obs[:-1], batch.mask[:-1], batch.alive[:-1]
         policy = self.policy(own(obs), own(mask))
-        mine = policy.draw()  # [time, batch, i, head, choice], with a gradient
-        theirs = (
-            self.opponents.predict(obs, mask, draw=True) if self.opponents else mine[:, :, None]
-        )
+        draw = self.stochastic  # a continuous policy is judged at its own action, with no noise
+        mine = policy.draw() if draw else policy.most_likely()  # [time, batch, i, head, choice]
+        theirs = self.opponents.predict(obs, mask, draw) if self.opponents else mine[:, :, None]
         q = self.critic(obs, joint_action(mine, theirs), alive)[..., 0]  # the whole idea of MADDPG
 
         penalty = self.config.penalty * policy.raw.square().mean((-2, -1))
-        bonus = self.clock.ramp(self.config.variety, 0, share=0.5) * policy.variety()
+        bonus = self.clock.ramp(self.config.variety, 0, share=0.5) * policy.variety(batch.valid)
         return masked_mean(penalty - q - bonus, batch.valid)
 
     def act(self, obs: Array, mask: Array, memory: Memory, explore: bool) -> tuple[Array, Memory]:
         return self.policy.act(self.scale, obs, mask, explore), None
+
+    def probabilities(self, obs: Array, mask: Array, memory: Memory) -> Array:
+        return self.policy.probabilities(self.scale, obs, mask)
 
     def store(self, step: Transition) -> None:
         self.replay.add(step)

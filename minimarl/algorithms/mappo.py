@@ -30,7 +30,7 @@ from minimarl.settings import Fraction, Positive, Presets, Size, setting
 @dataclass(frozen=True)
 class Config(PolicyValueSettings):
     team_reward: bool = setting(False, "pay every agent the sum of all rewards, not its own")
-    gamma: Fraction = setting(0.97, "discount on later rewards")
+    gamma: Fraction = setting(0.99, "discount on later rewards")
     lam: Fraction = setting(0.8, "GAE's λ: 0 trusts the next value, 1 the rewards that followed")
     ratio_clip: Positive = setting(0.2, "share by which a chance may move in one round")
     value_clip: Positive | None = setting(None, "the same for a value, in standard deviations")
@@ -54,6 +54,7 @@ PRESETS: Presets = {
     ),
 }  # fmt: skip
 TUNED: Presets = {  # defaults for a built-in game, its family, or a switch; later rows win
+    "built-in": dict(gamma=0.97),  # their rewards come soon, and a short horizon learns sooner
     "matrix": dict(steps=40_000),
     "particles": dict(num_envs=128, round_length=25, epochs=2, minibatches=8, gamma=0.87),
     "speaker-listener": dict(steps=240_000, num_envs=64, share=False, variety=0.1),
@@ -77,12 +78,16 @@ class Pieces(NamedTuple):
 
 
 class MAPPO(nn.Module):
+    stochastic = True
+
     def __init__(self, game: GameSpec, config: Config) -> None:
         super().__init__()
         game.check_team_reward(config.team_reward)
         self.config = config
         self.actor, self.critic = PolicyNetwork(game, config), Critic(game, config)
-        self.scale, self.memory_size = ValueScale(len(game.agents)), self.actor.networks.memory_size
+        # Until it has seen a return every value is 0, so that no reward is too small to count.
+        self.scale = ValueScale(len(game.agents), spread=0.0 if config.value_norm else 1.0)
+        self.memory_size = self.actor.networks.memory_size
         self.optimiser = Optimiser(self.parameters(), config.clip, config.soap)
         self.clock = Clock(config.steps, config.num_envs * config.round_length)
         self.round: list[Transition] = []
@@ -106,7 +111,7 @@ class MAPPO(nn.Module):
         value, target = value.flatten(0, 1), target.flatten(0, 1)
         advantage = target - value  # = Σ (γλ)^k δ[t + k]
         usual, spread = advantage[alive].mean(), advantage[alive].std(correction=0)
-        advantage = (advantage - usual) / (spread + 1e-8)
+        advantage = (advantage - usual) / (spread + 1e-6 * usual.abs() + 1e-30)
 
         if config.value_norm:
             self.scale.observe(target[..., None], alive)
@@ -124,7 +129,8 @@ class MAPPO(nn.Module):
         entropy = policy.entropy()
         gain = gain + config.entropy * self.clock.ramp(1, 1 - config.lr_decay) * entropy
         if config.variety:
-            gain = gain + self.clock.ramp(config.variety, 0, share=0.5) * policy.variety()
+            weight = self.clock.ramp(config.variety, 0, share=0.5)
+            gain = gain + weight * policy.variety(batch.valid)
 
         value, _ = self.critic(batch.obs, batch.mask, critic_memory)
         error = F.huber_loss(value, batch.target, reduction="none", delta=10)
@@ -134,14 +140,25 @@ class MAPPO(nn.Module):
         valid = batch.valid
         return masked_mean(-gain, valid), masked_mean(error, valid), masked_mean(entropy, valid)
 
-    @torch.no_grad()
-    def act(self, obs: Array, mask: Array, memory: Memory, explore: bool) -> tuple[Array, Memory]:
+    def tensors(self, obs: Array, mask: Array, memory: Memory) -> tuple[Tensor, ...]:
+        """One moment as a sequence of one, with the policy's memory and the critic's."""
         seen, legal = (torch.as_tensor(x, device=self.scale.mean.device) for x in (obs, mask))
         blank = self.scale.mean.new_zeros(*obs.shape[:2], 2 * self.memory_size)
         own, critics = (blank if memory is None else blank.new_tensor(memory)).tensor_split(2, -1)
-        policy, own = self.actor(seen[None], legal, own)
+        return seen[None], legal[None], own, critics
+
+    @torch.no_grad()
+    def probabilities(self, obs: Array, mask: Array, memory: Memory) -> Array:
+        seen, legal, own, _ = self.tensors(obs, mask, memory)
+        policy, _ = self.actor(seen, legal, own)
+        return getattr(policy, "choices", policy).log_p[0].exp().cpu().numpy()
+
+    @torch.no_grad()
+    def act(self, obs: Array, mask: Array, memory: Memory, explore: bool) -> tuple[Array, Memory]:
+        seen, legal, own, critics = self.tensors(obs, mask, memory)
+        policy, own = self.actor(seen, legal, own)
         if explore and self.config.recurrent:  # only training needs the critic
-            _, critics = self.critic(seen[None], legal[None], critics)
+            _, critics = self.critic(seen, legal, critics)
         action = policy.as_played(policy.draw() if explore else policy.most_likely())
         return action[0], torch.cat([own, critics], -1).cpu().numpy()
 

@@ -44,7 +44,7 @@ class Config(ActorCriticSettings):
     entropy_start: Rate = setting(0.7, "target entropy at the start, as a share of the largest")
     entropy_end: Rate = setting(0.2, "the same at the end")
     variety: Fraction = setting(0.1, "bonus for using every action somewhere; gone by mid-run")
-    gamma: Fraction = setting(0.93, "discount on later rewards")
+    gamma: Fraction = setting(0.99, "discount on later rewards")
     lam: Fraction = setting(0.6, "λ: 0 trusts the next value, 1 the rewards that followed")
     reward_unit: Positive | None = setting(None, "divides rewards; none: the largest seen / 4")
     huber: Positive = setting(4.0, "errors above this many units count less than squared")
@@ -70,6 +70,7 @@ PRESETS: Presets = {
     ),
 }  # fmt: skip
 TUNED: Presets = {  # defaults for a built-in game, its family, or a switch; later rows win
+    "built-in": dict(gamma=0.93),  # their rewards come soon, and a short horizon learns sooner
     "matrix": dict(steps=40_000),
     "particles": dict(num_envs=128, steps_per_update=64, gamma=0.85, linear_critic=False),
     "speaker-listener": dict(steps=200_000, num_envs=64, reward_unit=1, variety=0.3),
@@ -83,6 +84,8 @@ TUNED: Presets = {  # defaults for a built-in game, its family, or a switch; lat
 
 
 class MASAC(nn.Module):
+    stochastic = True
+
     def __init__(self, game: GameSpec, config: Config) -> None:
         super().__init__()
         self.config, everyone = config, range(len(game.agents))
@@ -116,9 +119,13 @@ class MASAC(nn.Module):
     def critic_loss(self, batch: Experience) -> Tensor:
         config, after = self.config, (batch.obs[1:], batch.mask[1:], batch.alive[1:])
         with torch.no_grad():
-            next_v = self.soft_value(self.target_critic, *after)[0]
-            next_v = next_v * ~batch.terminated  # a time limit still bootstraps
-            y = lambda_return(batch.reward, next_v, batch.valid, config.gamma, config.lam)
+            next_v, entropy, _ = self.soft_value(self.target_critic, *after)
+            goes_on = ~batch.terminated  # a time limit still bootstraps
+            # The next bonus counts as a reward, so that a λ-return keeps those that it passes.
+            bonus = self.log_alpha.exp() * entropy * goes_on
+            reward = batch.reward + config.gamma * bonus
+            next_q = next_v * goes_on - bonus
+            y = lambda_return(reward, next_q, batch.valid, config.gamma, config.lam)
 
         q = self.critic(batch.obs[:-1], batch.action, batch.alive[:-1])  # [time, batch, i, twin]
         errors = F.huber_loss(q, y[..., None].expand_as(q), reduction="none", delta=config.huber)
@@ -128,7 +135,7 @@ class MASAC(nn.Module):
         """The policies' loss, the temperatures' loss, and the mean entropy."""
         config, before = self.config, (batch.obs[:-1], batch.mask[:-1], batch.alive[:-1])
         value, entropy, policy = self.soft_value(self.critic, *before)
-        bonus = self.clock.ramp(config.variety, 0, share=0.5) * policy.variety()
+        bonus = self.clock.ramp(config.variety, 0, share=0.5) * policy.variety(batch.valid)
         wanted = policy.largest_entropy(self.clock.ramp(config.entropy_start, config.entropy_end))
         alpha_loss = self.log_alpha * (entropy - wanted).detach()  # too random: α falls
         return (
@@ -139,6 +146,9 @@ class MASAC(nn.Module):
 
     def act(self, obs: Array, mask: Array, memory: Memory, explore: bool) -> tuple[Array, Memory]:
         return self.policy.act(self.scale, obs, mask, explore), None
+
+    def probabilities(self, obs: Array, mask: Array, memory: Memory) -> Array:
+        return self.policy.probabilities(self.scale, obs, mask)
 
     def store(self, step: Transition) -> None:
         self.replay.add(step)

@@ -24,7 +24,7 @@ from torch import Tensor, nn
 
 from minimarl.errors import UsageError
 from minimarl.interface import Array, GameSpec, Memory, Transition
-from minimarl.parts.actions import epsilon_greedy, greedy
+from minimarl.parts.actions import epsilon_greedy, epsilon_greedy_chances, greedy
 from minimarl.parts.atoms import divergence, project
 from minimarl.parts.distributions import log_softmax
 from minimarl.parts.indication import Indication, indicate
@@ -47,7 +47,7 @@ class Config(Settings):
     atoms: Annotated[int, Field(ge=2, le=1024)] = setting(31, "returns that are given a chance")
     bound: Positive | None = setting(None, "the largest atom, in units; none: 4 / (1 − γ)")
     crowding: Annotated[float, Field(ge=1, le=4)] = setting(3.0, "of atoms towards 0; 1 is even")
-    gamma: Fraction = setting(0.97, "discount on later rewards")
+    gamma: Fraction = setting(0.99, "discount on later rewards")
     n_steps: Size = setting(3, "rewards summed before the target network takes over")
     team_reward: bool = setting(False, "pay every agent the sum of all rewards, not its own")
     clip_reward: bool = setting(False, "learn from the sign of each reward")
@@ -81,12 +81,13 @@ PRESETS: Presets = {
     ),
 }  # fmt: skip
 TUNED: Presets = {  # defaults for a built-in game, its family, or an option; later rows win
+    "built-in": dict(gamma=0.97),  # their rewards come soon, and a short horizon learns sooner
     "catch": dict(steps=48_000, num_envs=64, steps_per_update=32, batch_size=64, atoms=11, bound=4),
     "atari": dict(
         steps=200_000, num_envs=16, batch_size=64, buffer_size=200_000, frames=2, width=128,
         filters=(16, 32, 32), indication="replacement-one-hot", atoms=11, bound=8, crowding=2,
         reward_unit=1, lr=1e-3, tau=0.05, epsilon_spread=1, epsilon_end=0.15, epsilon_share=0.2,
-        clip_reward=True,
+        clip_reward=True, gamma=0.97,
     ),
     "atari ram": dict(
         steps=96_000, batch_size=192, frames=1, indication="inversion", soap=True, sigma=0,
@@ -129,8 +130,7 @@ class Network(nn.Module):
 class Rainbow(nn.Module):
     def __init__(self, game: GameSpec, config: Config) -> None:
         super().__init__()
-        if game.continuous:
-            raise UsageError("Rainbow needs discrete actions; for a Box, use maddpg or mappo.")
+        game.check_discrete("Rainbow")
         if len(set(game.heads)) > 1 or len(game.heads[0]) > 1:
             raise UsageError("Rainbow needs players with one action head of equal size. Use iql.")
         game.check_team_reward(config.team_reward)
@@ -180,7 +180,8 @@ class Rainbow(nn.Module):
         """Self-play alone meets one opponent. Unequal chances give each seat a range of them."""
         rank = torch.linspace(-1, 1, copies) if copies > 1 else torch.zeros(1)
         rank = rank[:, None] * (-1) ** torch.arange(players)
-        return self.epsilon ** (1 + self.config.epsilon_spread * rank)[..., None, None]
+        epsilons = self.epsilon ** (1 + self.config.epsilon_spread * rank)[..., None, None]
+        return epsilons * (self.epsilon > 0)  # or 0⁰ would make some play at random
 
     @property
     def lr(self) -> float:
@@ -202,6 +203,10 @@ class Rainbow(nn.Module):
         p, memory = self.chances(obs, memory, noisy=explore)
         epsilon = self.epsilons(*obs.shape[:2]) if explore else self.config.eval_epsilon
         return epsilon_greedy((p @ self.atoms)[:, :, None].cpu(), mask, epsilon), memory
+
+    def probabilities(self, obs: Array, mask: Array, memory: Memory) -> Array:
+        q = self.chances(obs, memory)[0] @ self.atoms
+        return epsilon_greedy_chances(q[:, :, None].cpu(), mask, self.config.eval_epsilon)
 
     def store(self, step: Transition) -> None:
         config, reward = self.config, step.reward

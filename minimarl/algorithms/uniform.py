@@ -17,10 +17,13 @@ class Config(Settings):
 class Uniform(nn.Module):
     def __init__(self, game: GameSpec, config: Config) -> None:
         super().__init__()
-        self.continuous = game.continuous
+        self.dials = game.dials()
 
     def act(self, obs: Array, mask: Array, memory: Memory, explore: bool) -> tuple[Array, Memory]:
-        return random_action(mask, self.continuous), None
+        return random_action(mask, self.dials), None
+
+    def probabilities(self, obs: Array, mask: Array, memory: Memory) -> Array:
+        return mask / mask.sum(-1, keepdims=True)
 
     def learn(self, step: Transition) -> dict[str, float]:
         return {}

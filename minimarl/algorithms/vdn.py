@@ -30,7 +30,7 @@ from minimarl.settings import Count, Fraction, Positive, Presets, Rate, Size, se
 
 @dataclass(frozen=True)
 class Config(QSettings):
-    gamma: Fraction = setting(0.9, "discount on later rewards")
+    gamma: Fraction = setting(0.99, "discount on later rewards")
     lam: Fraction = setting(0.6, "λ: 0 trusts the next value, 1 the rewards that followed")
     double: bool = setting(True, "the online network chooses the next action, the target rates it")
     reward_unit: Positive | None = setting(None, "divides rewards; none: the largest seen / 4")
@@ -59,6 +59,7 @@ PRESETS: Presets = {
     ),
 }  # fmt: skip
 TUNED: Presets = {  # defaults for a built-in game, its family, or a switch; later rows win
+    "built-in": dict(gamma=0.9),  # their rewards come soon, and a short horizon learns sooner
     "recurrent": dict(window=12, batch_size=16, steps_per_update=32),
     "matrix": dict(steps=20_000, steps_per_update=32, window=2, batch_size=128, gamma=0.99, lam=0),
     "checkers": dict(

@@ -1,6 +1,5 @@
 """Copies of any PettingZoo game, stepped as one batch."""
 
-import math
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import replace
@@ -8,18 +7,23 @@ from typing import Any
 
 import numpy as np
 
-from minimarl.envs.spaces import Translator
-from minimarl.errors import TrainingError
+from minimarl.envs.reading import Reading
+from minimarl.envs.spaces import LARGEST
+from minimarl.envs.translator import Translator
+from minimarl.errors import GameFault, TrainingError, UsageError, explain
 from minimarl.interface import Array, View
 
 
 class OutsideGame:
-    def __init__(self, make: Any, copies: int, seed: int, with_state: bool, first: int = 0) -> None:
+    def __init__(
+        self, make: Any, copies: int, seed: int, with_state: bool, reading: Reading, first: int = 0
+    ) -> None:
         self.envs, self.time = [make() for _ in range(copies)], np.zeros(copies, int)
         self.rngs = [np.random.default_rng([seed, first + copy]) for copy in range(copies)]
         with self.blame(0):
             self.envs[0].reset(seed=1)
-        self.translator, self.has_state, self.copies = Translator(self.envs[0]), False, copies
+        self.translator = Translator(self.envs[0], reading)
+        self.has_state, self.copies, self.limit = False, copies, self.envs[0].time_limit
         self.spec, (obs, mask) = self.translator.spec, self.translator.blank(copies)
         state = np.zeros((copies, *self.spec.state_shape), obs.dtype)  # the joined observations
         with suppress(Exception):  # state() is optional, and may raise anything
@@ -32,28 +36,37 @@ class OutsideGame:
     def blame(self, copy: int) -> Iterator[None]:
         try:
             yield
+        except UsageError:
+            raise
         except Exception as error:
-            where = f"step {self.time[copy]}, with agents {getattr(self.envs[copy], 'agents', [])}"
-            raise TrainingError(f"The game failed at an episode's {where}: {error!r}") from error
+            where = f"step {self.time[copy]}, with agents {self.envs[copy].agents}"
+            message = f"The game failed at an episode's {where}: {explain(error)}"
+            raise TrainingError(message) from error
 
-    def look(self, copy: int, seen: Any, infos: Any, playing: list[Any]) -> None:
+    def look(self, copy: int, seen: Any, infos: Any, cut_off: list[Any]) -> None:
+        """One who was cut off with no observation keeps its last, to bootstrap from."""
         obs, state, mask, alive = (array[copy] for array in self.view)
-        if missing := set(playing) - (self.translator.index.keys() & seen.keys()):
-            raise ValueError(f"{missing} must be in possible_agents, and have an observation")
-        obs[:], alive[:] = 0, [agent in playing for agent in self.translator.index]
+        env, agents = self.envs[copy], self.translator.index
+        if missing := set(env.agents) - (agents.keys() & seen.keys()):
+            raise GameFault(f"{missing} must be in possible_agents, and have an observation")
+        for agent, index in agents.items():
+            alive[index] = agent in (env.agents or cut_off)
+            if agent not in cut_off:
+                obs[index], mask[index] = 0, self.translator.choices[index]
         self.translator.fill(obs, mask, seen, infos)
         # Many a state() fails once no agent is left. The one before then stands in.
-        with nullcontext() if self.envs[copy].agents else suppress(Exception):
-            now = np.asarray_chkfinite(self.envs[copy].state()) if self.has_state else obs
+        with nullcontext() if env.agents else suppress(Exception):
+            now = np.asarray(env.state()) if self.has_state else obs
+            if self.has_state and not np.abs(now, dtype=float).max() <= LARGEST:
+                raise GameFault(f"state() must be finite and within ±{LARGEST:g}")
             state[:] = now.reshape(state.shape)
 
     def reset(self, which: Array) -> View:
         self.view, self.time[which] = View(*map(np.copy, self.view)), 0
-        self.view.mask[which] = self.translator.choices
         for copy in np.flatnonzero(which).tolist():
             with self.blame(copy):  # to some games, seed 0 means "use the clock"
                 seen, infos = self.envs[copy].reset(seed=int(self.rngs[copy].integers(1, 2**31)))
-                self.look(copy, seen, infos, self.envs[copy].agents)
+                self.look(copy, seen, infos, cut_off=[])
         return self.view
 
     def step(self, action: Array) -> tuple[View, Array, Array, Array]:
@@ -65,16 +78,15 @@ class OutsideGame:
     def step_copy(self, copy: int, action: Array) -> tuple[list[float], list[bool], bool]:
         env, agents = self.envs[copy], self.translator.index
         with self.blame(copy):
-            acting = [agent for agent, index in agents.items() if self.view.alive[copy, index]]
+            acting = [agent for agent in agents if agent in env.agents]
             seen, paid, over, cut, infos = env.step(self.translator.actions(action, acting))
             reward = [np.asarray(paid.get(agent, 0), float).item() for agent in agents]
-            if not math.isfinite(sum(reward)):
-                raise ValueError(f"rewards must be finite, but are {dict(paid)}")
-            playing = [a for a in env.agents if not over.get(a) and not cut.get(a)]
-            cut_off = [a for a in acting if cut.get(a) and not over.get(a) and a in seen]
-            self.look(copy, seen, infos, playing or cut_off)
-        terminated = [a in acting and a not in playing and a not in cut_off for a in agents]
-        return reward, terminated, bool(cut_off) and not playing
+            if not sum(map(abs, reward)) <= LARGEST:
+                raise GameFault(f"rewards must be finite and within ±{LARGEST:g}, not {paid}")
+            cut_off = [agent for agent in acting if cut[agent] and not over[agent]]
+            self.look(copy, seen, infos, cut_off)
+        terminated = [a in acting and a not in env.agents and a not in cut_off for a in agents]
+        return reward, terminated, bool(cut_off) and not env.agents
 
     def render(self) -> Array:
         return np.array(self.envs[0].render())

@@ -38,6 +38,24 @@ class RandomStart(pettingzoo.utils.BaseParallelWrapper):
         return outcome
 
 
+class StickyActions(pettingzoo.utils.BaseParallelWrapper):
+    """By its own coin, each player may repeat its last action. SuperSuit's coins all fall alike."""
+
+    def __init__(self, env: Any, chance: float) -> None:
+        super().__init__(env)
+        self.chance, self.rng = chance, np.random.default_rng()
+
+    def reset(self, seed: int | None = None, options: Any = None) -> Any:
+        self.rng = self.rng if seed is None else np.random.default_rng([seed, 1])
+        self.last: dict[Any, Any] = {}
+        return self.env.reset(seed, options)
+
+    def step(self, actions: Any) -> Any:
+        stuck = {agent: old for agent, old in self.last.items() if self.rng.random() < self.chance}
+        self.last = {agent: stuck.get(agent, action) for agent, action in actions.items()}
+        return self.env.step(self.last)
+
+
 def pipeline(
     env: Any,
     *,
@@ -51,7 +69,7 @@ def pipeline(
 
     env = RandomStart(env, random_start)
     if sticky:
-        env = supersuit.sticky_actions_v0(env, sticky)
+        env = StickyActions(env, sticky)
     if obs_type == "ram":
         return supersuit.frame_skip_v0(env, frame_skip)
     env = supersuit.max_observation_v0(env, 2)  # some things are drawn on every other frame

@@ -1,18 +1,19 @@
 """A user's choice of game, however it was named."""
 
+import copy
 import importlib
-import inspect
-from annotationlib import Format
 from collections.abc import Callable, Mapping
 from contextlib import closing
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 from minimarl.envs.catalogue import GAMES
+from minimarl.envs.reading import Reading
 from minimarl.errors import UsageError
 from minimarl.interface import Game
 from minimarl.settings import checked, convert, literal
+from minimarl.user_code import accepts, from_anywhere
 
 if TYPE_CHECKING:
     from pettingzoo import ParallelEnv
@@ -28,7 +29,8 @@ class GameChoice:
 
     def __init__(self, game: GameName, options: Mapping[str, Any] | str | None = None) -> None:
         self.options: dict[str, Any] = convert("env_options", literal(options) or {}, dict)
-        self.built_in, self.own = False, True
+        self.built_in, self.own, self.reading = False, True, Reading()
+        self.whole_name = from_anywhere(str(game)) if isinstance(game, str | Path) else None
         self.words: set[str] = set()  # what a row of an algorithm's TUNED may be keyed by
         self.factory: Callable[..., Any]
         if callable(game):
@@ -44,7 +46,7 @@ class GameChoice:
             maker = getattr(importlib.import_module(f"minimarl.envs.{module}"), kind)
             self.options = checked(self.options, maker.__init__, f"{name} option")
             self.name, self.factory, self.built_in, self.own = name, maker, True, False
-            self.words = {name, GAMES[name].family}
+            self.words = {name, GAMES[name].family, "built-in"}
         else:
             from minimarl.envs.atari import find_any_game
 
@@ -55,6 +57,11 @@ class GameChoice:
     @property
     def atari(self) -> bool:
         return "atari" in self.words
+
+    def read_as(self, reading: Reading) -> Self:
+        other = copy.copy(self)
+        other.reading = reading
+        return other
 
     def batch(self, copies: int, seed: int, render: bool = False, with_state: bool = False) -> Game:
         """Without `with_state`, an outside game's observations stand in for its state()."""
@@ -68,18 +75,18 @@ class GameChoice:
         if render and accepts(self.factory, "render_mode"):
             options = options | {"render_mode": "rgb_array"}
         kind = SplitGame if self.atari else OutsideGame
-        return kind(partial(open_env, self.factory, options), copies, seed, with_state)
+        return kind(
+            partial(open_env, self.factory, options), copies, seed, with_state, self.reading
+        )
 
     def check_copies_are_apart(self) -> None:
-        from minimarl.envs.outside import OneAgent, open_env
+        from minimarl.envs.outside import open_env
 
         with (
             closing(open_env(self.factory, self.options)) as a,
             closing(open_env(self.factory, self.options)) as b,
         ):
-            first, second = (
-                (each.env if isinstance(each, OneAgent) else each).unwrapped for each in (a, b)
-            )
+            first, second = a.unwrapped, b.unwrapped
         if first is second:
             raise UsageError(
                 "The game's factory gives the same object each time, and training needs many "
@@ -88,17 +95,11 @@ class GameChoice:
 
     def env(self) -> ParallelEnv:
         from minimarl.envs.outside import open_env
-        from minimarl.envs.view import BuiltInEnv, Tolerant
+        from minimarl.envs.view import BuiltInEnv
 
         if self.built_in:
             return BuiltInEnv(self.name, self.factory(1, None, **self.options))
-        return Tolerant(open_env(self.factory, self.options))
-
-
-def accepts(function: Callable[..., Any], keyword: str) -> bool:
-    # Annotations stay text, as they may name what only a type checker imports.
-    parameters = inspect.signature(function, annotation_format=Format.STRING).parameters.values()
-    return any(each.name == keyword or each.kind is each.VAR_KEYWORD for each in parameters)
+        return open_env(self.factory, self.options)
 
 
 # Unquoted, a name that is not imported would hide the signature from a notebook's help.

@@ -1,95 +1,173 @@
-"""Between a PettingZoo game's dictionaries and padded arrays."""
+"""Every kind of Gymnasium space, as the arrays and action heads that learners use."""
 
-from collections.abc import Iterable, Mapping
+import itertools
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 from gymnasium import spaces
 
 from minimarl.errors import UsageError
-from minimarl.interface import Array, GameSpec
+from minimarl.interface import Array
+
+MOST_CHOICES = 1024  # a wider range of whole numbers is played as a number, and rounded
+LARGEST = 1e18  # of an observation; the square of a larger one overflows a float32
 
 
-def heads_of(space: Any) -> tuple[int, ...]:
-    if isinstance(space, spaces.Discrete):
-        return (int(space.n),)
-    if isinstance(space, spaces.MultiDiscrete):
-        return tuple(space.nvec.ravel().tolist())
-    if isinstance(space, spaces.Box) and space.is_bounded():
-        return (1,) * space.low.size
-    raise UsageError(f"Actions must be Discrete, MultiDiscrete or a bounded Box, not {space}.")
+def parts_of(space: Any) -> dict[Any, Any]:
+    """The spaces inside a Dict, Tuple or OneOf."""
+    if isinstance(space, spaces.Dict):
+        return dict(space.spaces)
+    return dict(enumerate(space.spaces)) if isinstance(space, spaces.Tuple | spaces.OneOf) else {}
 
 
-def action_in(space: Any, heads: Array) -> Any:
-    """An action in the game's own numbering or bounds."""
-    if isinstance(space, spaces.Discrete):
-        return int(space.start + heads[0])
-    own = heads[: np.prod(space.shape, dtype=int)].reshape(space.shape)
-    if isinstance(space, spaces.MultiDiscrete):
-        return (space.start + own).astype(space.dtype)
-    scaled = space.low + (own + 1) / 2 * (space.high - space.low)
-    return np.clip(scaled.astype(space.dtype), space.low, space.high)
+def check_space(space: Any) -> None:
+    if type(space).__module__.split(".")[0] == "gym":
+        raise UsageError(f"{space} is from the old gym package. Import spaces from gymnasium.")
+    if not isinstance(space, spaces.Space):
+        raise UsageError(f"A space must be one of gymnasium.spaces, not {space!r:.60}.")
+    for part in parts_of(space).values():
+        check_space(part)
 
 
-def read(space: Any, value: Any) -> Array:
-    """One observation as an image [channel, height, width], or else as a vector."""
+class Actions:
+    """An action space as a row of heads. Each is a choice, or else a number in [-1, 1].
+
+    `as_declared` plays a Box of whole numbers as any other, and truncates.
+    """
+
+    def __init__(self, space: Any, as_declared: bool = False) -> None:
+        self.space, self.as_declared = space, as_declared
+        self.parts = {key: Actions(part, as_declared) for key, part in parts_of(space).items()}
+        self.continuous: bool = any(part.continuous for part in self.parts.values())
+        sizes: Any
+        if self.parts:
+            which = [len(self.parts)] if isinstance(space, spaces.OneOf) else []
+            sizes = [*which, *(size for part in self.parts.values() for size in part.heads)]
+        elif isinstance(space, spaces.Discrete):
+            self.start, sizes = space.start, [space.n]
+        elif isinstance(space, spaces.MultiDiscrete):
+            self.start, sizes = space.start, space.nvec
+        elif isinstance(space, spaces.MultiBinary):
+            self.start, sizes = 0, [2] * np.prod(space.shape)
+        elif isinstance(space, spaces.Box) and space.is_bounded():
+            counts = space.high.astype(float) - space.low + 1
+            self.continuous = space.dtype.kind == "f" or as_declared or counts.max() > MOST_CHOICES
+            self.start, sizes = space.low, np.ones_like(counts) if self.continuous else counts
+        else:
+            raise UsageError(
+                "Actions must be Discrete, MultiDiscrete, MultiBinary or a bounded Box, or a "
+                f"Tuple, Dict or OneOf of those, not {space}."
+            )
+        self.heads: tuple[int, ...] = tuple(np.ravel(sizes).astype(int).tolist())
+
+    def action(self, heads: Array) -> Any:
+        """An action in the game's own form, numbering and bounds."""
+        space = self.space
+        if isinstance(space, spaces.Discrete):
+            return int(self.start) + int(heads[0]) * (self.heads[0] > 1)
+        if self.parts:
+            own = self.split(heads[isinstance(space, spaces.OneOf) :])
+            played = {key: part.action(own[key]) for key, part in self.parts.items()}
+            if isinstance(space, spaces.OneOf):
+                which = int(heads[0]) * (self.heads[0] > 1)
+                return np.int64(which), played[which]
+            return played if isinstance(space, spaces.Dict) else tuple(played.values())
+        heads = heads[: len(self.heads)]
+        if not self.continuous:  # beside numbers, a head with one choice holds a number too
+            chosen = heads.astype(int) * (np.array(self.heads) > 1)
+            return np.asarray(self.start + chosen.reshape(space.shape), space.dtype)
+        share = (heads.reshape(space.shape) + 1) / 2
+        if space.dtype.kind == "f" or self.as_declared:
+            value = space.low + share * (space.high - space.low)
+        else:
+            value = np.floor(space.low + share * (space.high.astype(float) - space.low + 1))
+        return np.asarray(np.clip(value, space.low, space.high), space.dtype)
+
+    def split(self, heads: Array) -> dict[Any, Array]:
+        ends = np.cumsum([len(part.heads) for part in self.parts.values()])
+        return dict(zip(self.parts, np.split(heads, ends), strict=False))
+
+    def legal(self, mask: Any) -> list[Array]:
+        """A mask, nested as the space is, joined or in rows, as one array for each head."""
+        if mask is None:
+            return [np.ones(size, bool) for size in self.heads]
+        in_parts = isinstance(mask, tuple | list) and not np.isscalar(mask[0])
+        if self.parts and not isinstance(self.space, spaces.OneOf):
+            if in_parts and len(mask) == len(self.parts):
+                mask = dict(zip(self.parts, mask, strict=True))
+            if isinstance(mask, Mapping):
+                return [row for k, part in self.parts.items() for row in part.legal(mask.get(k))]
+        if in_parts and len(mask) == len(self.heads):
+            rows = [np.ravel(row) for row in mask]
+        else:
+            rows = self.rows(np.concatenate(mask, None) if in_parts else np.ravel(mask))
+        for row, size in zip(rows, self.heads, strict=True):
+            if len(row) < size or row[size:].any():
+                raise ValueError(f"the mask {row} does not fit a choice of {size}")
+        return [row[:size] != 0 for row, size in zip(rows, self.heads, strict=True)]
+
+    def rows(self, joined: Array) -> list[Array]:
+        count = len(self.heads)
+        if len(joined) == sum(self.heads):
+            edges = itertools.pairwise([0, *itertools.accumulate(self.heads)])
+            return [joined[start:end] for start, end in edges]
+        if isinstance(self.space, spaces.MultiBinary) and len(joined) == count:
+            return list(np.stack([joined != 1, joined != 0], -1))  # Gymnasium's 0, 1, or 2: either
+        if len(joined) % count:
+            raise ValueError(f"a mask of {len(joined)} does not fit choices of {self.heads}")
+        return list(joined.reshape(count, -1))  # padded to one length
+
+
+def is_mission(space: Any) -> bool:
+    """MiniGrid's sentence, which is left out."""
+    return any(kind.__name__ == "MissionSpace" for kind in type(space).__mro__)
+
+
+def blank_of(space: Any) -> Any:
+    """Some value of a space. One with the widest bounds cannot be sampled."""
     if isinstance(space, spaces.Dict | spaces.Tuple):
-        pairs = space.items() if isinstance(space, spaces.Dict) else enumerate(space)
-        parts = {k: read(s, value[k]) for k, s in pairs if type(s).__name__ != "MissionSpace"}
+        return {key: blank_of(part) for key, part in parts_of(space).items()}
+    if isinstance(space, spaces.Box):
+        return np.zeros(space.shape, space.dtype)
+    if not is_mission(space) and not space.is_np_flattenable:
+        raise UsageError(f"An observation needs a fixed size, and {space} has none. Pad it.")
+    return None if is_mission(space) else space.sample()
+
+
+def read(space: Any, value: Any, as_declared: bool = False) -> Array:
+    """One observation as an image [channel, height, width], or else as a vector."""
+    if isinstance(space, spaces.Box):
+        return read_box(space, value, as_declared)
+    if isinstance(space, spaces.Dict | spaces.Tuple):
+        wanted = {key: part for key, part in parts_of(space).items() if not is_mission(part)}
+        parts = {key: read(part, value[key], as_declared) for key, part in wanted.items()}
         seen = [part for key, part in parts.items() if key != "action_mask"]
         lone_image = [part.ndim for part in seen] == [3]
         return seen[0] if lone_image else np.concatenate([*parts.values()], None)
-    if not isinstance(space, spaces.Box):
-        if value not in space or not space.is_np_flattenable:
-            raise UsageError(f"An observation needs a fixed size and to lie in {space}: {value}")
-        return np.asarray(spaces.flatten(space, value))
-    array = np.asarray(value, np.uint8 if space.dtype == np.uint8 else np.float32)
-    if array.shape != space.shape or not np.isfinite(array).all():
-        raise ValueError(f"it must be finite with shape {space.shape}, but is {array!r:.200}")
+    if isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
+        sizes = np.ravel(space.n if isinstance(space, spaces.Discrete) else space.nvec)
+        index = np.ravel(value) - np.ravel(space.start)
+        if np.size(value) != len(sizes) or ((index < 0) | (index >= sizes) | (index % 1 > 0)).any():
+            raise ValueError(f"{value} does not lie in {space}")
+        one_hots = np.zeros(sizes.sum(), np.float32)
+        one_hots[sizes.cumsum() - sizes + index.astype(int)] = 1
+        return one_hots
+    if value not in space:
+        raise ValueError(f"{value} does not lie in {space}")
+    return np.asarray(spaces.flatten(space, value))
+
+
+def read_box(space: spaces.Box, value: Any, as_declared: bool) -> Array:
+    """Values are taken as they come, whatever type and bounds the space gives them."""
+    array, of_bytes = np.asarray(value), space.dtype == np.uint8
+    if array.dtype.kind not in "biuf" or array.shape != space.shape:
+        raise ValueError(f"it must be numbers of shape {space.shape}, but is {value!r:.200}")
+    if array.dtype.kind == "f" and not (largest := float(np.abs(array).max(initial=0))) <= LARGEST:
+        raise ValueError(f"it holds {largest:g}, and must be finite and within ±{LARGEST:g}")
+    if of_bytes and array.dtype != np.uint8:
+        codes = array.ndim > 1 and array.dtype.kind != "f" and (array % 256 == array).all()
+        array = array.astype(np.uint8) if codes or as_declared else array
     if array.ndim == 3:  # channels are the shorter of the outer axes
         return array if array.shape[0] < array.shape[2] else array.transpose(2, 0, 1)
-    return array[None] if array.ndim == 2 and array.dtype == np.uint8 else array.ravel()
-
-
-class Translator:
-    """Holds a game's agents in a fixed order, and pads each to the largest."""
-
-    def __init__(self, env: Any) -> None:
-        agents = getattr(env, "possible_agents", None) or sorted(env.agents, key=str)
-        self.index = {agent: index for index, agent in enumerate(agents)}
-        self.obs_spaces = {agent: env.observation_space(agent) for agent in agents}
-        self.action_spaces = {agent: env.action_space(agent) for agent in agents}
-        boxes = {isinstance(space, spaces.Box) for space in self.action_spaces.values()}
-        if len(boxes) > 1:
-            raise UsageError("Some agents have Box actions and others discrete ones; use one kind.")
-        seen = self.obs_spaces.values()  # a Box with the widest bounds cannot be sampled
-        samples = [read(s, s.low > 0 if isinstance(s, spaces.Box) else s.sample()) for s in seen]
-        self.dtype = np.uint8 if all(each.dtype == np.uint8 for each in samples) else np.float32
-        shapes = {each.shape for each in samples}  # unequal images are flattened
-        shape = shapes.pop() if len(shapes) == 1 else (max(each.size for each in samples),)
-        names, heads = tuple(map(str, agents)), tuple(map(heads_of, self.action_spaces.values()))
-        self.spec = GameSpec(names, shape, (len(names) * shape[0], *shape[1:]), heads, any(boxes))
-        self.choices = self.spec.full_mask()
-
-    def blank(self, copies: int) -> tuple[Array, Array]:
-        obs = np.zeros((copies, len(self.index), *self.spec.obs_shape), self.dtype)
-        return obs, np.tile(self.choices, (copies, 1, 1, 1))
-
-    def fill(self, obs: Array, mask: Array, observations: Any, infos: Any) -> None:
-        """Write one copy's observations into obs [agent, ...] and mask [agent, head, choice]."""
-        for agent in self.index.keys() & observations.keys():
-            index, value = self.index[agent], observations[agent]
-            holders = infos.get(agent) or {}, value if isinstance(value, Mapping) else {}
-            try:
-                seen = read(self.obs_spaces[agent], value)
-                obs[index].reshape(-1)[: seen.size] = seen.ravel()
-                for holder in (each for each in holders if "action_mask" in each):
-                    legal = np.concatenate([*holder["action_mask"]], None)
-                    if legal.any():  # a finished agent's may be all zero; it keeps its last
-                        heads = len(self.spec.heads[index])
-                        mask[index, :heads][self.choices[index, :heads]] = legal
-            except (ValueError, TypeError, LookupError) as error:
-                raise ValueError(f"bad observation or mask for {agent!r}: {error}") from error
-
-    def actions(self, action: Array, agents: Iterable[Any]) -> dict[Any, Any]:
-        return {a: action_in(self.action_spaces[a], action[self.index[a]]) for a in agents}
+    return array[None] if array.ndim == 2 and of_bytes else array.ravel()

@@ -12,6 +12,7 @@ from loky import cpu_count
 from loky.backend import get_context
 
 from minimarl.envs.adapter import OutsideGame
+from minimarl.envs.reading import Reading
 from minimarl.errors import TrainingError
 from minimarl.interface import Array, View
 
@@ -38,16 +39,19 @@ def joined(views: list[View]) -> View:
 class SplitGame:
     """Plays exactly as one OutsideGame would, however many cores there are."""
 
-    def __init__(self, make: Callable[[], Any], copies: int, seed: int, with_state: bool) -> None:
+    def __init__(
+        self, make: Callable[[], Any], copies: int, seed: int, with_state: bool, reading: Reading
+    ) -> None:
         cores = 1 if multiprocessing.current_process().daemon else cpu_count()  # it may not spawn
         count = max(1, min(cores, copies // FEWEST_COPIES))
         self.shares, self.copies = np.array_split(np.arange(copies), count), copies
-        self.own = OutsideGame(make, len(self.shares[0]), seed, with_state)  # bad options stop here
+        self.own = OutsideGame(make, len(self.shares[0]), seed, with_state, reading)
+        self.limit = self.own.limit
         self.spec, context = self.own.spec, get_context("loky")  # which needs no `__main__` guard
         self.pipes, self.helpers = list[Connection](), list[Any]()
         for share in self.shares[1:]:
             ours, theirs = context.Pipe()
-            arguments = theirs, make, len(share), seed, with_state, int(share[0])
+            arguments = theirs, make, len(share), seed, with_state, reading, int(share[0])
             self.helpers.append(context.Process(target=serve, args=arguments, daemon=True))
             self.helpers[-1].start()
             theirs.close()

@@ -6,7 +6,6 @@ from typing import Any, ClassVar
 import numpy as np
 from gymnasium import spaces
 from pettingzoo import ParallelEnv
-from pettingzoo.utils import BaseParallelWrapper
 
 from minimarl.envs.batched import BatchedGame
 from minimarl.errors import UsageError
@@ -38,6 +37,11 @@ class BuiltInEnv(ParallelEnv):
         self.state_space = space_like(self.state())
         self.observation_spaces = self.for_all(map(space_like, blanks))
         self.action_spaces = self.for_all(space_of(heads, spec.continuous) for heads in spec.heads)
+
+    @property
+    def np_random(self) -> np.random.Generator:
+        """Where wrappers look for the game's chance."""
+        return self.game.rng
 
     def for_all[T](self, values: Iterable[T]) -> dict[str, T]:
         return dict(zip(self.possible_agents, values, strict=True))
@@ -94,10 +98,3 @@ class BuiltInEnv(ParallelEnv):
 
     def render(self) -> Array:
         return self.game.render()
-
-
-class Tolerant(BaseParallelWrapper):
-    """An outside game that ignores actions for agents who have left, as the built-in ones do."""
-
-    def step(self, actions: dict[Any, Any]) -> Any:
-        return self.env.step({agent: actions[agent] for agent in self.env.agents})

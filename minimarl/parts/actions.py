@@ -1,5 +1,6 @@
 """From action values [..., head, choice] to actions [..., head], and back."""
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -21,6 +22,15 @@ def epsilon_greedy(q: Tensor, mask: Array, epsilon: float | Tensor) -> Array:
     return greedy(q, torch.from_numpy(mask)).numpy()
 
 
-def random_action(mask: Array, continuous: bool) -> Array:
+def epsilon_greedy_chances(q: Tensor, mask: Array, epsilon: float) -> Array:
+    best = np.arange(mask.shape[-1]) == epsilon_greedy(q, mask, 0.0)[..., None]
+    return (1 - epsilon) * best + epsilon * mask / mask.sum(-1, keepdims=True)
+
+
+def random_action(mask: Array, continuous: Array | bool) -> Array:
+    """`continuous` says which heads are numbers: all, none, or each [agent, head]."""
     noise = torch.rand(mask.shape)
-    return (2 * noise[..., 0] - 1 if continuous else greedy(noise, torch.from_numpy(mask))).numpy()
+    choice = greedy(noise, torch.from_numpy(mask)).numpy()
+    if not np.any(continuous):
+        return choice
+    return np.where(continuous, 2 * noise[..., 0].numpy() - 1, choice.astype(np.float32))

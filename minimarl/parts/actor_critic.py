@@ -101,6 +101,8 @@ class Policies(nn.Module):
         super().__init__()
         if len(game.obs_shape) > 1:
             raise UsageError("This method takes vectors, and the game has images. Use mappo.")
+        if game.mixed:
+            raise UsageError("This method takes discrete or Box actions, not both. Use mappo.")
         _, self.heads, choices = game.mask_shape
         self.continuous, self.noise, self.exact = game.continuous, noise, exact
         self.real = real_heads(game.heads)[list(players)]
@@ -121,6 +123,11 @@ class Policies(nn.Module):
         seen, legal = (torch.as_tensor(x, device=self.real.device) for x in (obs, mask))
         policy = self(scale(seen), legal)
         return policy.as_played(policy.draw() if explore else policy.most_likely())
+
+    @torch.no_grad()
+    def probabilities(self, scale: Standardise, obs: Array, mask: Array) -> Array:
+        seen, legal = (torch.as_tensor(x, device=self.real.device) for x in (obs, mask))
+        return self(scale(seen), legal).log_p.exp().cpu().numpy()
 
 
 class Critics(nn.Module):

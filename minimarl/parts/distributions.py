@@ -64,9 +64,11 @@ class Choices:
         weight = weight * (weight > 1) + 1e-6  # a head with one choice is no test
         return ((self.most_likely() * action).sum(-1) * weight).sum(-1) / weight.sum(-1)
 
-    def variety(self) -> Tensor:
-        """The entropy of each agent's mean distribution over [time, batch]."""
-        mean = self.log_p.exp().mean((0, 1))
+    def variety(self, valid: Tensor | None = None) -> Tensor:
+        """The entropy of each agent's mean distribution over the `valid` [time, batch, agent]."""
+        p = self.log_p.exp()
+        weight = torch.ones_like(p) if valid is None else valid[..., None, None]
+        mean = (p * weight).sum((0, 1)) / weight.sum((0, 1)).clamp(min=1)
         return -(mean * (mean + 1e-8).log()).sum((-2, -1))
 
 
@@ -124,8 +126,30 @@ class Dials:
         miss = ((self.most_likely() - action).abs() * self.real).sum((-2, -1))
         return 1 - miss / (2 * self.real.sum((-2, -1)))
 
-    def variety(self) -> Tensor:
+    def variety(self, valid: Tensor | None = None) -> Tensor:
         return self.raw.new_zeros(())
+
+
+class Mixed:
+    """Choices in some heads and dials in the others. An action is [..., head, 1], as played."""
+
+    def __init__(self, output: Tensor, mask: Tensor, is_dial: Tensor) -> None:
+        self.choices = Choices(output, mask)  # a dial has one choice, which tells nothing
+        self.dials = Dials.learned(output[..., :2], is_dial)
+        self.variety, self.as_played = self.choices.variety, self.dials.as_played
+
+    def most_likely(self) -> Tensor:
+        return self.choices.most_likely().argmax(-1, keepdim=True) + self.dials.most_likely()
+
+    def draw(self) -> Tensor:
+        return self.choices.draw().argmax(-1, keepdim=True) + self.dials.draw()
+
+    def entropy(self) -> Tensor:
+        return self.choices.entropy() + self.dials.entropy()
+
+    def log_prob(self, action: Tensor) -> Tensor:
+        chosen = (action * ~self.dials.real).long().expand_as(self.choices.log_p[..., :1])
+        return self.choices.log_p.gather(-1, chosen).sum((-2, -1)) + self.dials.log_prob(action)
 
 
 def real_heads(heads: Sequence[Sequence[int]]) -> Tensor:

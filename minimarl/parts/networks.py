@@ -7,7 +7,6 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
-from minimarl.errors import UsageError
 from minimarl.interface import Array, GameSpec, Memory
 from minimarl.parts.scaling import Standardise
 from minimarl.settings import Settings, Sizes, setting
@@ -68,8 +67,7 @@ class QNetwork(nn.Module):
 
     def __init__(self, game: GameSpec, config: NetworkSettings) -> None:
         super().__init__()
-        if game.continuous:
-            raise UsageError("Q-learning needs discrete actions; for a Box, use maddpg or masac.")
+        game.check_discrete("Q-learning")
         agents, self.heads, choices = game.mask_shape
         self.config, self.dueling = config, getattr(config, "dueling", False)
         self.memory_size = config.hidden[-1] * config.recurrent

@@ -20,7 +20,8 @@ from torch.optim.adam import adam
 
 def eigenvectors(spread: Tensor) -> Tensor:
     scaled = (spread / spread.max()).nan_to_num()  # LAPACK can fail on tiny or blank matrices
-    return torch.linalg.eigh(scaled + 1e-6 * torch.eye(len(scaled)).to(scaled)).eigenvectors
+    steady = scaled.cpu() + 1e-6 * torch.eye(len(scaled), device="cpu")  # MPS has no eigh
+    return torch.linalg.eigh(steady).eigenvectors.to(spread.device)
 
 
 class Axes:  # for SOAP (Vyas et al. 2024): directions in which a matrix's gradients vary apart
@@ -63,8 +64,9 @@ class Optimiser(nn.Module):
         moved = [torch.zeros_like(w) if i in self.axes else w for i, w in enumerate(self.weights)]
         for i, axes in self.axes.items():
             grads[i] = axes.into(grads[i], self.means[i], self.squares[i], int(self.counts[i]))
-        adam(moved, grads, self.means, self.squares, [], self.counts, fused=True,
-             grad_scale=excess, lr=lr, beta1=0.9, beta2=0.99, eps=self.eps, weight_decay=0,
+        clipped = [grad / excess for grad in grads]  # on MPS, Adam ignores its own grad_scale
+        adam(moved, clipped, self.means, self.squares, [], self.counts, fused=True,
+             lr=lr, beta1=0.9, beta2=0.99, eps=self.eps, weight_decay=0,
              amsgrad=False, maximize=False)  # fmt: skip
         for i, axes in self.axes.items():
             self.weights[i].addmm_(axes.left @ moved[i], axes.right.T)

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from minimarl.interface import GameSpec
-from minimarl.parts.distributions import Choices, Dials, real_heads
+from minimarl.parts.distributions import Choices, Dials, Mixed
 from minimarl.parts.networks import NetworkSettings, QNetwork
 from minimarl.parts.scaling import Standardise
 from minimarl.settings import setting
@@ -24,14 +24,20 @@ class PolicyValueSettings(NetworkSettings):
 class PolicyNetwork(nn.Module):
     def __init__(self, game: GameSpec, config: PolicyValueSettings) -> None:
         super().__init__()
-        self.continuous, self.real = game.continuous, real_heads(game.heads)
-        heads = tuple((2,) * len(own) for own in game.heads) if game.continuous else game.heads
+        self.game, self.is_dial = game, torch.tensor(game.dials())[..., None]
+        fewest = 2 if game.continuous else 1  # a dial has a mean and a spread
+        heads = tuple(tuple(max(size, fewest) for size in own) for own in game.heads)
         self.networks = QNetwork(replace(game, heads=heads, continuous=False), config)
 
-    def forward(self, obs: Tensor, mask: Tensor, memory: Tensor) -> tuple[Choices | Dials, Tensor]:
+    def forward(
+        self, obs: Tensor, mask: Tensor, memory: Tensor
+    ) -> tuple[Choices | Dials | Mixed, Tensor]:
         output, memory = self.networks.unroll(obs, memory)
-        policy = Dials.learned(output, self.real) if self.continuous else Choices(output, mask)
-        return policy, memory
+        if not self.game.continuous:
+            return Choices(output, mask), memory
+        if self.game.mixed:
+            return Mixed(output, mask, self.is_dial), memory
+        return Dials.learned(output, self.is_dial), memory
 
 
 class Critic(nn.Module):
@@ -65,11 +71,14 @@ class Critic(nn.Module):
 class ValueScale(Standardise):
     """Each agent's running mean and spread of returns, so that its critic predicts z-scores."""
 
-    def __init__(self, agents: int) -> None:
+    def __init__(self, agents: int, spread: float = 1.0) -> None:
         super().__init__(agents, (1,))
+        self.variance.fill_(spread**2)
 
     def shrink(self, returns: Tensor) -> Tensor:
-        return (returns - self.mean[:, 0]) / (self.variance[:, 0] + 1e-10).sqrt()
+        mean = self.mean[:, 0]
+        rounding = 1e-6 * mean.abs() + 1e-30
+        return (returns - mean) / self.variance[:, 0].sqrt().maximum(rounding)
 
     def restore(self, scores: Tensor) -> Tensor:
-        return scores * (self.variance[:, 0] + 1e-10).sqrt() + self.mean[:, 0]
+        return scores * self.variance[:, 0].sqrt() + self.mean[:, 0]

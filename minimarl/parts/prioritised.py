@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from minimarl.interface import Array, Transition
-from minimarl.parts.replay import check_memory
+from minimarl.parts.memory import check_memory
 from minimarl.parts.sum_tree import SumTree
 
 

@@ -4,12 +4,11 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-import psutil
 import torch
 from torch import Tensor
 
-from minimarl.errors import UsageError
 from minimarl.interface import Array, Transition
+from minimarl.parts.memory import check_memory
 
 PLAYED = ("action", "reward", "terminated")
 
@@ -26,11 +25,6 @@ class Batch(NamedTuple):
     valid: Tensor  # [time, batch], false on padding
     memory: Tensor  # [batch, agent, feature], as it was when the piece began
     state: Tensor = torch.empty(0)  # [time + 1, batch, *state_shape], if the buffer keeps it
-
-
-def check_memory(needed: int) -> None:
-    if needed > (total := psutil.virtual_memory().total):
-        raise UsageError(f"This buffer_size needs {needed / 1e9:,.1f} GB, of {total / 1e9:.1f} GB.")
 
 
 class Replay:
@@ -63,7 +57,8 @@ class Replay:
         if step.memory is not None:  # a piece from mid-episode starts with what the agent knew
             self.open["memory"][0, t == 0] = step.memory[t == 0]
         self.played += 1
-        if (full := step.ended | (self.played == self.window)).any():
+        # An agent that was cut off is alive in a piece's last moment, and not in the next's first.
+        if (full := step.ended | step.cut_off | (self.played == self.window)).any():
             self.store(copy[full][-self.slots :])
             self.played[full] = 0
 

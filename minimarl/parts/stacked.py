@@ -8,6 +8,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from minimarl.parts.memory import check_memory
+
+BYTES_PER_WEIGHT = 28  # with its target, two moments, a gradient, and copies of that
+
 
 class StackedMLP(nn.Module):
     """From [..., network, feature] to [..., network, output]. `sizes` lists every layer's width."""
@@ -22,6 +26,8 @@ class StackedMLP(nn.Module):
         super().__init__()
         self.normalise, self.activation = normalise, activation
         pairs = list(itertools.pairwise(sizes))
+        weights = count * sum(n * m for n, m in pairs)
+        check_memory(BYTES_PER_WEIGHT * weights, f"{count:,} networks of {sizes[0]:,} inputs")
         self.weights = nn.ParameterList(
             torch.empty(count, n, m).uniform_(-1, 1) / math.sqrt(n) for n, m in pairs
         )

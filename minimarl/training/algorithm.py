@@ -3,14 +3,14 @@
 import importlib
 import inspect
 import sys
-from collections import ChainMap
+from dataclasses import fields, is_dataclass
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 from minimarl.algorithms import ALGORITHMS
 from minimarl.errors import UsageError, match
-from minimarl.user_code import load_module
+from minimarl.user_code import from_anywhere, load_module
 
 SETTINGS = ("Config", "NAMES", "PRESETS", "TUNED")
 LIBRARY = Path(__file__).resolve().parents[1] / "algorithms"
@@ -40,6 +40,36 @@ def built_in_name(learner: type) -> str | None:
     return file.stem if file.stem in names else next(iter(names), None)
 
 
+def own_settings(kind: Any, inherited: dict[str, Any]) -> dict[str, Any]:
+    """Those in a class's own file. A notebook may use the same names for other things."""
+    has_init = "__init__" in vars(kind)
+    module = vars(sys.modules.get(kind.__module__, object))
+    names = getattr(kind.__init__, "__globals__", {}) if has_init else module
+    tables = {name: names[name] for name in SETTINGS[1:] if isinstance(names.get(name), dict)}
+    own = {k: v for k, v in tables.items() if all(isinstance(row, dict) for row in v.values())}
+    if is_dataclass(config := names.get("Config")):
+        needed = getattr(inherited.get("Config"), "__dataclass_fields__", {}).keys()
+        extends = needed <= config.__dataclass_fields__.keys()
+        if has_init or (extends and config.__module__ == kind.__module__):
+            own["Config"] = config
+    return own
+
+
+def settings_of(learner: type) -> dict[str, Any]:
+    """A subclass keeps whichever of them its own file does not have."""
+    source: dict[str, Any] = {}
+    for kind in reversed(learner.__mro__):
+        own = own_settings(kind, source)
+        if "Config" in own and {"Config", "TUNED"} <= source.keys():
+            # Where its Config has a new default, that beats what was tuned for its parent.
+            old = {each.name: each.default for each in fields(source["Config"])}
+            kept = {f.name for f in fields(own["Config"]) if f.default == old.get(f.name)}
+            rows = source["TUNED"].items()
+            source["TUNED"] = {key: {k: row[k] for k in row if k in kept} for key, row in rows}
+        source |= own
+    return source
+
+
 class AlgorithmChoice:
     """The learner's class, and its file's `Config`, `PRESETS` and `TUNED` (in `source`)."""
 
@@ -59,11 +89,8 @@ class AlgorithmChoice:
             self.name, self.own = match("algorithm", algorithm, ALGORITHMS), False
             module = importlib.import_module(f"minimarl.algorithms.{ALGORITHMS[self.name][0]}")
             self.learner = learner_in(module)
-        # A subclass keeps whichever of these its own file does not have.
-        files = ChainMap(
-            *(getattr(kind.__init__, "__globals__", {}) for kind in self.learner.__mro__)
-        )
-        self.source: dict[str, Any] = {name: files[name] for name in SETTINGS if name in files}
+        self.source = settings_of(self.learner)
+        self.whole_name = None if inspect.isclass(algorithm) else from_anywhere(str(algorithm))
         if "Config" not in self.source:
             raise UsageError(f"{self.name} needs a dataclass named Config beside its class.")
 

@@ -9,6 +9,7 @@ from typing import Any
 from torch.utils.tensorboard import SummaryWriter
 
 from minimarl.errors import UsageError
+from minimarl.training.files import naming
 from minimarl.training.folder import Record
 
 
@@ -27,25 +28,32 @@ class Dashboards:
         self.remote: Any = None
         if wandb:
             project = os.environ.get("WANDB_PROJECT", "minimarl")
+            earlier = sorted(folder.glob("wandb/*/run-*.wandb"))  # a resumed run goes on in its own
             self.remote = import_wandb().init(
                 project=project,
+                id=earlier[-1].stem.removeprefix("run-") if earlier else None,
+                resume="allow" if earlier else None,
                 name=folder.name,
                 dir=folder,
                 config=record.model_dump(),
                 reinit="create_new",
             )
         # Events after the checkpoint that a run resumes from are void.
-        self.events = SummaryWriter(str(folder), purge_step=step + 1 if step else None)
+        self.files = folder / "events.out.tfevents.*"
+        with naming(self.files):
+            self.events = SummaryWriter(str(folder), purge_step=step + 1 if step else None)
 
     def log(self, row: dict[str, float]) -> None:
-        for name, value in row.items():
-            if name != "step":
-                self.events.add_scalar(name, value, row["step"])
-        self.events.flush()
+        with naming(self.files):
+            for name, value in row.items():
+                if name != "step":
+                    self.events.add_scalar(name, value, row["step"])
+            self.events.flush()
         if self.remote:
             self.remote.log(dict(row), step=int(row["step"]))
 
     def close(self) -> None:
-        self.events.close()
+        with naming(self.files):
+            self.events.close()
         if self.remote:
             self.remote.finish()

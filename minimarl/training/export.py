@@ -13,6 +13,7 @@ from minimarl.envs.catalogue import GAMES
 from minimarl.errors import UsageError, match
 from minimarl.training.algorithm import AlgorithmChoice
 from minimarl.training.bundle import Bundle, Import, Piece, Source
+from minimarl.training.files import write
 
 LAYERS = {  # each imports only from those before it
     "minimarl": "Errors, settings, and what games and algorithms know of each other",
@@ -90,7 +91,10 @@ def join(algorithm: str, game: str | None = None) -> str:
         roots["minimarl.envs.atari"] = "find_any_game"
     elif game is not None:
         module, kind = GAMES[game].where.split(":")
-        roots[f"minimarl.envs.{module}"], games = kind, f'"{game}": ({kind}, "{game}", "{module}")'
+        roots[f"minimarl.envs.{module}"], games = (
+            kind,
+            f'"{game}": ({kind}, "{game}", "{module}", "built-in")',
+        )
     words = {name: {name, entry.family} for name, entry in GAMES.items()}
     order = bundle.in_order(method, [])
     drop_tuning_for(set().union(*words.values()) - words.get(game or "", set()), method)
@@ -128,10 +132,11 @@ def export(
     algorithm: str, path: str | Path, game: str | None = None, overwrite: bool = False
 ) -> Path:
     path, data = Path(path).expanduser(), join(algorithm, game).encode()
+    if path.exists() and Path(algorithm).exists() and path.samefile(algorithm):
+        raise UsageError(f"{path} is the file that is being exported. Name another.")
     if path.exists() and not overwrite and path.read_bytes() != data:
         raise UsageError(
             f"{path} exists, and may hold your edits. Name another file, or add --force."
         )
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_bytes(data)
+    write(path, data)
     return path

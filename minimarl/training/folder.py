@@ -1,16 +1,14 @@
 """The run folder. Each file is replaced in one move, so a kill at any moment leaves it readable."""
 
 import ast
-import csv
 import io
 import itertools
 import json
-import os
 import platform
 import re
 import uuid
 import zipfile
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from importlib.metadata import version
 from pathlib import Path
@@ -22,14 +20,18 @@ from filelock import FileLock, Timeout
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from minimarl import __version__
+from minimarl.envs.reading import Reading
+from minimarl.envs.teams import Lineup
 from minimarl.errors import UsageError
+from minimarl.interface import GameSpec
 from minimarl.settings import literal
-from minimarl.training.fingerprint import fingerprint
+from minimarl.training.files import write, write_csv, write_json
 from minimarl.training.plan import Plan
 
-FORMAT = 1
+FORMAT = 2
 LITERAL = "$python"
 CONFIG, METRICS, RESULTS, CHECKPOINT = "config.json", "metrics.csv", "results.json", "checkpoint.pt"
+SPARE_METRICS, INTERRUPTED = "metrics-latest.csv", ".interrupted"
 
 
 class Record(BaseModel):
@@ -45,16 +47,23 @@ class Record(BaseModel):
     own_code: dict[str, str]  # fingerprints of the user's own "algorithm" and "env"
     init: str | None  # the run whose weights this one began with
     versions: dict[str, str]
+    library: str | None = None  # a fingerprint of minimarl, and of a registered game
+    shrunk: dict[str, int] = {}  # settings that were lowered for the game's size, as they had been
 
     @property
     def options(self) -> dict[str, Any]:
         return {name: from_json(value) for name, value in self.env_options.items()}
 
+    def identity(self, ignoring: Collection[str] = ()) -> str:
+        """All that the run came from, as it was asked for."""
+        asked = {k: v for k, v in (self.settings | self.shrunk).items() if k not in ignoring}
+        rest = self.model_dump(exclude={"versions", "shrunk", "format"})
+        return json.dumps(rest | {"settings": asked}, sort_keys=True)
+
     @classmethod
     def of(cls, plan: Plan, init: str | None = None) -> Self:
-        algorithm, game = plan.algorithm, plan.game
-        own = {"algorithm": algorithm.learner} if algorithm.own else {}
-        own |= {"env": game.factory} if game.own else {}
+        algorithm, game, digests = plan.algorithm, plan.game, dict(plan.digests)
+        library = digests.pop("library")
         options = {name: to_json(name, value) for name, value in game.options.items()}
         settings = json.loads(json.dumps(plan.settings, default=str))
         packages = {name: version(name) for name in ("torch", "numpy", "pettingzoo", "gymnasium")}
@@ -64,7 +73,9 @@ class Record(BaseModel):
             env=game.name,
             env_options=options,
             settings=settings,
-            own_code={role: fingerprint(code) for role, code in own.items()},
+            own_code=digests,
+            library=library,
+            shrunk=plan.asked,
             init=init,
             versions={"minimarl": __version__, "python": platform.python_version(), **packages},
         )
@@ -89,30 +100,35 @@ def from_json(value: Any) -> Any:
     return literal(value[LITERAL]) if isinstance(value, dict) and LITERAL in value else value
 
 
-def write(path: Path, data: bytes) -> None:
-    draft = path.with_name(f".{path.name}.partial")
-    with draft.open("wb") as file:
-        file.write(data)
-        file.flush()
-        os.fsync(file.fileno())
-    draft.replace(path)
+def write_metrics(folder: Path, history: list[dict[str, float]]) -> Path:
+    """On Windows a spreadsheet locks the file that it shows. The history then goes beside it."""
+    try:
+        write_csv(folder / METRICS, history)
+    except PermissionError:
+        with suppress(PermissionError):  # the checkpoint has it all, too
+            write_csv(folder / SPARE_METRICS, history)
+        return folder / SPARE_METRICS
+    with suppress(OSError):
+        (folder / SPARE_METRICS).unlink()
+    return folder / METRICS
 
 
-def write_json(path: Path, data: Mapping[str, Any]) -> None:
-    write(path, json.dumps(data, indent=2, ensure_ascii=False).encode() + b"\n")
+def saved_reading(reading: Reading) -> dict[str, Any]:
+    return vars(reading) | {"scales": [*map(torch.from_numpy, reading.scales or [])]}
 
 
-def write_csv(path: Path, rows: Iterable[Mapping[str, Any]]) -> None:
-    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+def restored_reading(saved: Mapping[str, Any]) -> Reading:
+    return Reading(**{**saved, "scales": [each.numpy() for each in saved["scales"]]})
 
-    def inert(cell: Any) -> Any:
-        return f"'{cell}" if isinstance(cell, str) and re.match(r"\s*[=+\-@]", cell) else cell
 
-    rows, text = list(rows), io.StringIO()
-    columns = list(dict.fromkeys(name for row in rows for name in row))
-    table: list[list[Any]] = [columns, *([row.get(name) for name in columns] for row in rows)]
-    csv.writer(text, lineterminator="\n").writerows(map(inert, line) for line in table)
-    write(path, text.getvalue().encode())
+def from_format_1(checkpoint: dict[str, Any]) -> dict[str, Any]:
+    """It read games as they declared themselves, was scored greedily, and knew no teams."""
+    return checkpoint | {
+        "reading": saved_reading(Reading(as_declared=True)),
+        "lineup": Lineup.stated(GameSpec(**checkpoint["game"])).saved(),
+        "samples": {},
+        "longest": 0,
+    }
 
 
 def write_checkpoint(path: Path, checkpoint: Mapping[str, Any]) -> None:
@@ -212,7 +228,7 @@ def read_checkpoint(path: Path) -> dict[str, Any]:
     except Exception as error:
         raise UsageError(f"{path} is damaged, cut short, or holds more than weights.") from error
     check_format(path, contents)
-    return contents
+    return from_format_1(contents) if contents["format"] == 1 else contents
 
 
 def runs_in(folder: Path) -> list[Path]:

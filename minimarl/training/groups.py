@@ -44,14 +44,28 @@ def recipe(record: folder.Record) -> dict[str, Any]:
     return settings | code | {"init": record.init}
 
 
+def on_one_scale(runs: list[Run]) -> list[Run]:
+    """Where one run in doubt has found a prize for all, that shows the game to be a team's.
+
+    To score the others against opponents would hide just the seeds that failed.
+    """
+
+    def game(run: Run) -> tuple[str, str | None]:
+        return game_title(run.record.env, run.record.options), run.record.own_code.get("env")
+
+    shown = {game(run) for run in runs if run.in_doubt and run.scoring == "team"}
+    return [run.as_team() if run.in_doubt and game(run) in shown else run for run in runs]
+
+
 def group(runs: Runs) -> list[Group]:
     """A seed that was run twice counts once, or intervals would be too narrow."""
     seeds: dict[tuple[str, str, str], dict[int, Run]] = {}
-    for run in gather(runs):
+    for run in on_one_scale(gather(runs)):
+        found = {"scoring": run.scoring, "library": (run.record.library or "")[:6] or None}
         key = (
             game_title(run.record.env, run.record.options),
             run.record.algorithm,
-            json.dumps(recipe(run.record), sort_keys=True),
+            json.dumps(recipe(run.record) | found, sort_keys=True),
         )
         twin = seeds.setdefault(key, {}).setdefault(run.seed, run)
         seeds[key][run.seed] = max(twin, run, key=lambda each: (each.finished, each.step))

@@ -3,15 +3,19 @@
 import random
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 import torch
 
+from minimarl.envs.teams import Teams
+from minimarl.errors import UsageError
 from minimarl.interface import Array, Game, GameSpec, Learner, Memory, Transition
 
 TRAINING, CURVE, SCORE, REPLAY = range(4)  # what a seed is for
+SHORTEST_CAP = 2000  # steps after which evaluation stops an episode that is not known to be longer
 type Actor = Callable[[Array, Array, Memory], tuple[Array, Memory]]
 
 
@@ -22,6 +26,8 @@ def play(game: Game, act: Actor, cap: float = np.inf) -> Iterator[Transition]:
         action, next_memory = act(view.obs, view.mask, memory)
         after, reward, terminated, truncated = game.step(action)
         step = Transition(*view, *after, reward, terminated, truncated, action, memory)
+        if (cut_off := view.alive & ~(after.alive | terminated)).any():  # it still bootstraps
+            step = step._replace(next_alive=after.alive | cut_off, cut_off=cut_off.any(-1))
         yield step
         view, memory, age = after, next_memory, age + 1
         if (ended := step.ended | (age >= cap)).any():
@@ -32,8 +38,26 @@ def play(game: Game, act: Actor, cap: float = np.inf) -> Iterator[Transition]:
 def build(kind: Callable[..., Any], game: GameSpec, config: Any) -> Learner:
     np.empty(30_000_000, np.uint8)  # once it has freed this, glibc reuses smaller blocks too
     torch.cuda.manual_seed_all(torch.initial_seed())  # a GPU draws first weights from its own
+    torch.mps.manual_seed(torch.initial_seed())
     with torch.device(config.device):
         return kind(game, config)
+
+
+def build_for(kind: Any, game: GameSpec, config: Any, sides: Teams, built_in: bool) -> Learner:
+    """A method that adds up rewards refuses several sides. Say which, and how to overrule them."""
+    try:
+        return build(kind, replace(game, opposed=len(sides) > 1), config)
+    except UsageError as error:
+        if built_in or "opposed" not in str(error):
+            raise
+        raise UsageError(
+            f"{error} This game's sides are {', '.join(sides)}. If they are one team all the same, "
+            f"say so: teams={{'all': {list(game.agents)}}}, or --teams all={','.join(game.agents)}"
+        ) from None
+
+
+def is_stochastic(learner: Learner) -> bool:
+    return getattr(learner, "stochastic", False)
 
 
 def learn(game: Game, learner: Learner) -> Iterator[tuple[Transition, dict[str, float]]]:

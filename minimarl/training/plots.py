@@ -9,8 +9,9 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
 from minimarl.envs.catalogue import GAMES, VIEW_OPTIONS
-from minimarl.errors import UsageError, match
+from minimarl.errors import match
 from minimarl.interface import Array
+from minimarl.training.evaluation import KINDS
 from minimarl.training.groups import Group, Runs, group
 from minimarl.training.recorded import draw_band
 from minimarl.training.run import Run
@@ -62,7 +63,7 @@ def curve(runs: list[Run], x: str, y: str) -> tuple[Array, Array, Array]:
 
 def draw_known_scores(axes: Axes, run: Run) -> None:
     name = "spread" if run.record.env == "mpe/simple_spread-v4" else run.record.env
-    usual_scoring = (run.scoring == "seats") == run.spec.opposed
+    usual_scoring = (run.scoring == "seats") == run.spec.opposed and run.tracking.teams is None
     if (
         name in GAMES
         and "env" not in run.record.own_code
@@ -94,25 +95,21 @@ def draw(axes: Axes, groups: list[Group], x: str, y: str, recorded: bool) -> Non
             draw_band(axes, each.runs[0], style["color"], y)
         points, mean, half = curve(each.runs, x, y)
         seeds = f" ({len(each.runs)} seeds)" if len(each.runs) > 1 else ""
+        cut = y.startswith("return") and any("capped" in run.history for run in each.runs)
         if len(points):
             axes.plot(
                 points,
                 mean,
                 ls=DASHES[variant % len(DASHES)],
                 marker="o" if len(points) == 1 else "",
-                label=as_text(each.label + seeds),
+                label=as_text(each.label + seeds + ", episodes cut short" * cut),
                 **style,
             )
             axes.fill_between(points, mean - half, mean + half, alpha=0.15, lw=0, **style)
-    scorings = {run.scoring for each in groups for run in each.runs}
-    if y == "return" and len(scorings) > 1:
-        raise UsageError(
-            f"The runs on {groups[0].game} are scored in different ways; plot them apart."
-        )
-    if y == "return" or (y == "train_return" and scorings == {"team"}):
+    scoring = groups[0].runs[0].scoring
+    if y == "return" or (y == "train_return" and scoring == "team"):
         draw_known_scores(axes, groups[0].runs[0])
-    score = "return against random opponents" if "seats" in scorings else "team return"
-    labels = AXIS_LABELS | {"return": f"{score} per episode, greedy"}
+    labels = AXIS_LABELS | {"return": f"{KINDS[scoring]} per episode"}
     axes.set(
         title=as_text(groups[0].game),
         xlabel=as_text(labels.get(x, x)),
@@ -132,19 +129,19 @@ def draw(axes: Axes, groups: list[Group], x: str, y: str, recorded: bool) -> Non
 
 
 def plot(runs: Runs, x: str = "step", y: str = "return", recorded: bool = False) -> Figure:
-    """One panel for each game, and a line for each algorithm and its settings.
+    """One panel for each game and kind of score, and a line for each algorithm and its settings.
 
     With `recorded`, a line lies over the band of the recorded seeds that have its settings.
     """
     groups = group(runs)
     columns = dict.fromkeys(name for each in groups for run in each.runs for name in run.history)
     x, y = match("history column", x, columns), match("history column", y, columns)
-    games = list(dict.fromkeys(each.game for each in groups))
+    games = list(dict.fromkeys((each.game, each.runs[0].scoring) for each in groups))
     across, down = min(len(games), 3), -(-len(games) // 3)
     figure = plt.figure(
         figsize=(1 + 5 * across, 4.3 * down), dpi=90, layout="constrained", FigureClass=ShownOnce
     )
     for index, game in enumerate(games, 1):
-        own = [each for each in groups if each.game == game]
+        own = [each for each in groups if (each.game, each.runs[0].scoring) == game]
         draw(figure.add_subplot(down, across, index), own, x, y, recorded)
     return figure

@@ -58,4 +58,5 @@ class Progress:
         if self.cell:
             self.cell.update({"text/plain": f"{self.heading}\n{summary}"}, raw=True)
         elif summary and not self.quiet:
-            print(summary)
+            encoding = sys.stdout.encoding or "utf-8"  # a Windows console lacks most characters
+            print(summary.encode(encoding, "backslashreplace").decode(encoding))

@@ -3,9 +3,9 @@
 import copy
 import io
 import pickle
+import pkgutil
 import shutil
 import sys
-import sysconfig
 import tempfile
 import threading
 import zipfile
@@ -22,8 +22,9 @@ from minimarl.errors import UsageError
 from minimarl.training import folder
 from minimarl.training.plan import Plan, check_device
 from minimarl.training.run import Run
-from minimarl.training.trainer import Trainer
-from minimarl.user_code import find_function, load_module
+from minimarl.training.sources import is_installed
+from minimarl.training.train import carry_out
+from minimarl.user_code import load_module
 
 ONE_AT_A_TIME = threading.Lock()  # runs in one process would share its random generators
 SECONDS_TO_CONNECT = 10
@@ -34,9 +35,7 @@ def is_users(name: str, module: Any) -> bool:
     file = vars(module).get("__file__") if isinstance(module, ModuleType) else None
     if not isinstance(file, str) or module.__name__ != name or not file.endswith(".py"):
         return False
-    in_packages = {"site-packages", "dist-packages"} & set(Path(file).parts)
-    installed = in_packages or Path(file).is_relative_to(sysconfig.get_path("stdlib"))
-    return not installed and name.split(".")[0] != "minimarl"
+    return not is_installed(name)
 
 
 def portable(entry: Any) -> Any:
@@ -44,7 +43,7 @@ def portable(entry: Any) -> Any:
     if isinstance(point := getattr(entry, "entry_point", None), str):
         name = point.split(":")[0]
         if is_users(name, load_module(name)):
-            return copy.replace(entry, entry_point=find_function(point))
+            return copy.replace(entry, entry_point=pkgutil.resolve_name(point))
     return entry
 
 
@@ -75,8 +74,8 @@ def zipped_checkpoint(path: str | Path) -> bytes:
     """Just enough to begin from a run, or from one of its kept checkpoints."""
     run = Run(path)
     with zipfile.ZipFile(data := io.BytesIO(), "w") as archive:
-        archive.write(run.path / folder.CONFIG, folder.CONFIG)
-        archive.write(run.file, folder.CHECKPOINT)
+        archive.write(run.path / folder.CONFIG, Path(run.path.name, folder.CONFIG))
+        archive.write(run.file, Path(run.path.name, folder.CHECKPOINT))
     return data.getvalue()
 
 
@@ -90,15 +89,9 @@ def train_elsewhere(parcel: bytes, begun: bytes | None, init: bytes | None) -> b
         plan, prepare = pickle.loads(parcel)
         prepare()
         check_device(plan.config.device)
-        run = Run(unzipped(begun, Path(scratch, "begun"))) if begun else None
-        plan.tracking = run.tracking if run else plan.tracking  # it is recorded as it began
-        trainer = Trainer(plan, quiet=True)
-        if run:
-            trainer.go_on(run)
-        else:
-            source = Run(unzipped(init, Path(scratch, "init"))) if init else None
-            trainer.begin(Path(scratch), source)
-        return zipped(trainer.path)
+        path = unzipped(begun, Path(scratch, "begun")) if begun else None
+        source = next(unzipped(init, Path(scratch, "init")).iterdir()) if init else None
+        return zipped(carry_out(plan, Path(scratch), path, source))
 
 
 def pack(plan: Plan, prepare: Any) -> bytes:
@@ -108,11 +101,10 @@ def pack(plan: Plan, prepare: Any) -> bytes:
         raise UsageError(f"{plan.title} cannot be sent to a worker: {error}") from None
 
 
-def receive(data: bytes, record: folder.Record, out: Path, begun: Path | None) -> Path:
+def receive(data: bytes, out: Path, begun: Path | None) -> Path:
     draft = unzipped(data, folder.new_draft(out))
     if begun is None:
-        versions = folder.read_record(draft).versions  # the worker's
-        return folder.publish(draft, copy.replace(record, versions=versions))
+        return folder.publish(draft, folder.read_record(draft))
     with folder.locked(begun):
         for file in sorted(draft.rglob("*"), key=lambda file: file.name == folder.RESULTS):
             if file.is_file():

@@ -1,29 +1,33 @@
 """A run, finished or not, as read from its folder."""
 
+import copy
 import hashlib
 from collections.abc import Mapping
 from contextlib import closing
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from minimarl.envs.choice import GameChoice, GameName
+from minimarl.envs.teams import Lineup, Teams, checked_teams, one_team
 from minimarl.errors import UsageError
 from minimarl.interface import Array, GameSpec
 from minimarl.settings import Seed, Size, checked, convert
 from minimarl.training import folder
 from minimarl.training.algorithm import AlgorithmChoice, AlgorithmName, choose
 from minimarl.training.evaluation import Evaluation, evaluate
+from minimarl.training.judge import scored_as
 from minimarl.training.loop import REPLAY, SCORE, build, seed_for, seeded
-from minimarl.training.plan import Episodes, Tracking, check_device
+from minimarl.training.plan import Episodes, Tracking, check_device, look_at
 from minimarl.training.replays import LONGEST, Animation, film
+from minimarl.training.statistics import figure
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from minimarl.training.policy import Policy
+    from minimarl.training.policy import Player, Policy
 
 
 def check_fit(trained: GameSpec, game: GameSpec) -> None:
@@ -69,10 +73,14 @@ class Run:
         self.given_env, self.given_algorithm, self.device = env, algorithm, device
         check_device(device)
         self.spec = GameSpec(**self.checkpoint["game"])
+        self.reading = folder.restored_reading(self.checkpoint["reading"])
+        self.lineup = Lineup.restored(self.spec.agents, self.checkpoint["lineup"])
+        self.teams: Teams = self.lineup.teams
         settings = dict(self.record.settings)
         tracked = {name: settings.pop(name) for name in vars(Tracking()) if name in settings}
         self.tracking = Tracking(**checked(tracked, Tracking))
         self.settings, self.seed = settings, convert("seed", settings.get("seed"), Seed)
+        self.scoring = self.tracking.scoring_for(len(self.teams) > 1)
         self.step: int = self.checkpoint["step"]
         summary = self.path / folder.RESULTS
         results = folder.read_json(summary) if summary.exists() else {}
@@ -81,17 +89,37 @@ class Run:
         self.results: dict[str, Any] = results if self.finished else {}
 
     def __repr__(self) -> str:
-        state = f"score {self.score:.2f}" if self.finished else f"unfinished at step {self.step:,}"
+        state = f"unfinished at step {self.step:,}"
+        if self.score is not None:
+            state = f"score {figure(self.score)}"
+            state += " against random opponents" * (self.scoring == "seats")
+            state += ", with episodes cut short" * bool(self.results["capped"])
         return f"<Run {self.record.algorithm} on {self.record.env}, seed {self.seed}: {state}>"
 
     @property
     def score(self) -> float | None:
-        """The final greedy policy's mean return on fresh episodes; None until the run has ended."""
+        """The final policy's mean return on fresh episodes; None until the run has ended."""
         return self.results.get("score")
 
     @property
-    def scoring(self) -> str:
-        return self.tracking.scoring_for(self.spec.opposed)
+    def samples(self) -> bool:
+        """Whether it is scored, and plays, by sampling from its policy."""
+        return self.checkpoint["samples"].get(self.scoring, False)
+
+    @property
+    def in_doubt(self) -> bool:
+        """Its rewards conflict, and nobody said who the teams are. It has both kinds of score."""
+        return self.lineup.in_doubt and self.tracking.scoring is None
+
+    def as_team(self) -> Self:
+        """A run in doubt, shown with its score as one team."""
+        run = copy.copy(self)
+        run.scoring, run.teams = "team", one_team(self.spec.agents)
+        run.results = self.results | self.results.get("as_team", {})
+        rows = [scored_as("team", row, self.spec.agents) for row in self.checkpoint["history"]]
+        run.checkpoint = self.checkpoint | {"history": rows}
+        vars(run).pop("history", None)
+        return run
 
     @property
     def weights(self) -> dict[str, Any]:
@@ -125,7 +153,8 @@ class Run:
 
     @cached_property
     def game(self) -> GameChoice:
-        return GameChoice(self.own("env", self.given_env, self.record.env), self.record.options)
+        name = self.own("env", self.given_env, self.record.env)
+        return GameChoice(name, self.record.options).read_as(self.reading)
 
     @cached_property
     def algorithm(self) -> AlgorithmChoice:
@@ -144,20 +173,28 @@ class Run:
         return learner
 
     @cached_property
-    def policy(self) -> Policy:
-        from minimarl.envs.spaces import Translator
-        from minimarl.training.policy import Policy
+    def player(self) -> Player:
+        from minimarl.envs.translator import Translator
+        from minimarl.training.policy import Player
 
         with seeded(self.seed), closing(self.game.env()) as env:
             env.reset(seed=1)
-            translator = Translator(env)
+            translator = Translator(env, self.reading)
         check_fit(self.spec, translator.spec)
-        return Policy(self.learner, translator)
+        needs_masks = getattr(env, "masks_apart", False) and not self.reading.as_declared
+        return Player(self.learner, translator, self.samples, needs_masks)
+
+    @property
+    def policy(self) -> Policy:
+        """A new one each time, so that no two share a memory."""
+        from minimarl.training.policy import Policy
+
+        return Policy(self.player)
 
     def game_to_play(
         self, env: GameName | None, env_options: Mapping[str, Any] | None
-    ) -> tuple[GameChoice, GameSpec]:
-        """The run's own game keeps its saved options, unless new ones are given."""
+    ) -> tuple[GameChoice, Teams]:
+        """The run's own game keeps its teams, and its saved options unless new ones are given."""
         if env is None and env_options is None:
             choice = self.game
         else:
@@ -166,9 +203,13 @@ class Run:
             )
             if env_options is None and choice.name == self.record.env:
                 choice = GameChoice(env or choice.name, self.record.options)
+        choice = choice.read_as(self.reading)
         with seeded(self.seed), closing(choice.batch(1, 0)) as game:
             check_fit(self.spec, game.spec)
-        return choice, game.spec
+        same_agents = game.spec.agents == self.spec.agents
+        if same_agents and (env is None or choice.name == self.record.env or self.tracking.teams):
+            return choice, self.teams
+        return choice, look_at(choice, Tracking())[2].teams
 
     def evaluate(
         self,
@@ -177,20 +218,36 @@ class Run:
         *,
         env_options: Mapping[str, Any] | None = None,
         seed: int | None = None,
+        sample: bool | None = None,
+        teams: Mapping[str, Any] | None = None,
         scoring: str | None = None,
         episode_cap: int | None = None,
     ) -> Evaluation:
-        """Score the greedy policy, on the run's own game or on another with the same spaces."""
+        """Score the policy, on the run's own game or on another with the same spaces.
+
+        Without `sample`, it plays as the run was scored.
+        """
         episodes = convert("episodes", episodes, Episodes)
         seed = seed_for(self.seed, SCORE, 1) if seed is None else convert("seed", seed, Seed)
-        choice, spec = self.game_to_play(env, env_options)
-        another = env is not None and choice.built_in  # only a built-in game says if it is opposed
-        usual = Tracking().scoring_for(spec.opposed) if another else self.scoring
+        choice, sides = self.game_to_play(env, env_options)
+        if teams is not None:
+            sides = checked_teams(teams, self.spec.agents)
+        another = env is not None and choice.built_in
+        usual = (Tracking() if another else self.tracking).scoring_for(len(sides) > 1)
         asked = {
             "scoring": scoring or usual,
             "episode_cap": self.tracking.episode_cap if episode_cap is None else episode_cap,
         }
-        return evaluate(self.learner, choice, episodes, seed, **checked(asked, Tracking))
+        return evaluate(
+            self.learner,
+            choice,
+            episodes,
+            seed,
+            teams=sides,
+            sample=self.samples if sample is None else convert("sample", sample, bool),
+            longest=self.checkpoint["longest"],
+            **checked(asked, Tracking),
+        )
 
     def watch(
         self,
@@ -198,12 +255,15 @@ class Run:
         *,
         env_options: Mapping[str, Any] | None = None,
         seed: int | None = None,
+        sample: bool | None = None,
         steps: int = LONGEST,
     ) -> Animation:
-        """An animation of one greedy episode, or of its first `steps`."""
+        """An animation of one episode, or of its first `steps`."""
         steps = convert("steps", steps, Size)
         seed = seed_for(self.seed, REPLAY) if seed is None else convert("seed", seed, Seed)
-        return film(self.learner, self.game_to_play(env, env_options)[0], seed, steps)
+        sample = self.samples if sample is None else convert("sample", sample, bool)
+        choice, teams = self.game_to_play(env, env_options)
+        return film(self.learner, choice, seed, teams, sample, steps)
 
     def plot(self, x: str = "step", y: str = "return") -> "Figure":  # noqa: UP037 (for help)
         from minimarl.training.plots import plot

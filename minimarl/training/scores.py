@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from minimarl.training import folder
+from minimarl.training.files import check_replaceable, write_csv
 from minimarl.training.groups import Runs, group
-from minimarl.training.statistics import half_interval
+from minimarl.training.statistics import figure, half_interval
 
 
 class Scores(list[dict[str, Any]]):
@@ -16,7 +16,7 @@ class Scores(list[dict[str, Any]]):
     def __repr__(self) -> str:
         def cell(value: Any) -> str:
             return (
-                "" if value is None else f"{value:.2f}" if isinstance(value, float) else str(value)
+                "" if value is None else figure(value) if isinstance(value, float) else str(value)
             )
 
         lines = [list(self[0]), *([cell(value) for value in row.values()] for row in self)]
@@ -31,14 +31,15 @@ class Scores(list[dict[str, Any]]):
 
     def to_csv(self, path: str | Path) -> None:
         path = Path(path).expanduser()
-        path.parent.mkdir(parents=True, exist_ok=True)
-        folder.write_csv(path, self)
+        check_replaceable(path, opening=next(iter(self[0])))
+        write_csv(path, self)
 
 
 def scores(runs: Runs) -> Scores:
     """A row for each game, algorithm and settings. Unfinished runs are counted, not scored."""
-    table = Scores()
-    for each in group(runs):
+    table, groups = Scores(), group(runs)
+    everyone = [run for each in groups for run in each.runs]
+    for each in groups:
         done = [run for run in each.runs if run.finished]
         final = [run.results["score"] for run in done]
         summaries: dict[str, Any] = {
@@ -48,7 +49,10 @@ def scores(runs: Runs) -> Scores:
             "min": min,
             "max": max,
         }
-        row = {"game": each.game, "algorithm": each.label, "seeds": len(done)}
+        row: dict[str, Any] = {"game": each.game, "algorithm": each.label}
+        if any(run.scoring != "team" for run in everyone):
+            row["scoring"] = each.runs[0].scoring
+        row["seeds"] = len(done)
         row |= {
             name: float(of(final)) if len(final) > (name == "ci95") else None
             for name, of in summaries.items()
@@ -56,5 +60,8 @@ def scores(runs: Runs) -> Scores:
         row["seconds"] = (
             float(np.median([run.results["seconds"] for run in done])) if done else None
         )
-        table.append(row | {"unfinished": len(each.runs) - len(done)})
+        row["unfinished"] = len(each.runs) - len(done)
+        if any(run.results.get("capped") for run in everyone):
+            row["episodes cut short"] = sum(run.results["capped"] for run in done)
+        table.append(row)
     return table

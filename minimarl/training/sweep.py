@@ -1,7 +1,6 @@
 """Many runs at once: algorithms × games × seeds × a grid of settings."""
 
 import itertools
-import json
 import math
 import sys
 from collections.abc import Callable, Generator, Iterable, Mapping
@@ -19,22 +18,17 @@ from minimarl.envs.choice import GameChoice, GameName
 from minimarl.errors import UsageError
 from minimarl.settings import convert, literal
 from minimarl.training import folder, remote
-from minimarl.training.algorithm import AlgorithmChoice, AlgorithmName
+from minimarl.training.algorithm import AlgorithmChoice, AlgorithmName, choose
+from minimarl.training.fingerprint import Origin, registries
 from minimarl.training.groups import INCIDENTAL
+from minimarl.training.interrupts import Interrupted, listening
 from minimarl.training.plan import Plan
 from minimarl.training.progress import Progress
 from minimarl.training.run import Run
-from minimarl.training.train import resume, train
+from minimarl.training.train import carry_out
 from minimarl.training.workers import Workers
 
 MOST_RUNS = 10_000
-
-
-def registries() -> list[dict[str, Any]]:
-    import gymnasium
-    import pettingzoo
-
-    return [gymnasium.registry, pettingzoo.parallel_registry, pettingzoo.aec_registry]
 
 
 class Sweep(list[Run]):
@@ -58,19 +52,19 @@ class Job:
     title: str
     algorithm: AlgorithmName
     env: GameName
-    arguments: dict[str, Any]
+    env_options: Any
+    settings: dict[str, Any]
+    out: Path
+    init: str | Path | None
     registered: list[Any]  # an id's entries, which the caller alone may have made
-    record: folder.Record
+    origins: dict[str, Origin]  # likewise, only the caller has a notebook's text
     path: Path | None = None  # where it has already begun
 
     def __call__(self) -> Path:
         register(self.registered)
-        if self.path:
-            device = self.record.settings["device"]  # the sweep's, not the one it began on
-            return resume(
-                self.path, env=self.env, algorithm=self.algorithm, device=device, quiet=True
-            ).path
-        return train(self.algorithm, self.env, quiet=True, **self.arguments).path
+        plan = Plan(choose(self.algorithm), GameChoice(self.env, self.env_options), self.settings)
+        plan.origins = self.origins
+        return carry_out(plan, self.out, self.path, self.init)
 
     def open(self) -> Run:
         return Run(self.path or "", self.env, self.algorithm)
@@ -88,13 +82,6 @@ def several(name: str, given: Any) -> list[Any]:
     if not values:
         raise UsageError(f"A sweep needs at least one value for {name}.")
     return values
-
-
-def identity(record: folder.Record) -> str:
-    settings = {name: value for name, value in record.settings.items() if name not in INCIDENTAL}
-    return json.dumps(
-        record.model_dump(exclude={"versions"}) | {"settings": settings}, sort_keys=True
-    )
 
 
 def plan_jobs(
@@ -117,31 +104,33 @@ def plan_jobs(
     jobs, init = {}, settings.pop("init", None)
     init = init.file if isinstance(init, Run) else init
     source = Run(init) if init else None
-    for (env, game), (algorithm, method), *point in itertools.product(
-        games, methods, *axes.values()
-    ):
-        varied = dict(zip(axes, point, strict=True))
-        plan = Plan(method, game, settings | varied, here)
-        title = " ".join(
-            [plan.title, *(f"{name}={varied[name]}" for name in varied if name != "seed")]
-        )
-        arguments = settings | varied | {"env_options": env_options, "out": out}
+    for (env, game), (algorithm, method) in itertools.product(games, methods):
         by_id = not game.built_in and not game.own
         entries = [registry.get(game.name) for registry in registries()] if by_id else []
         # A class travels with its settings; a worker would not get the rest of its notebook.
         sent = method if isinstance(algorithm, type) and method.own else algorithm
-        record = folder.Record.of(plan, source.origin if source else None)
-        job = Job(title, sent, env, arguments | {"init": init}, entries, record)
-        jobs[identity(record)] = job, plan
+        first = None
+        for point in itertools.product(*axes.values()):
+            varied = dict(zip(axes, point, strict=True))
+            plan = Plan(method, game, settings | varied, here)
+            if first is None:  # a local worker reads the files anew; others get what we loaded
+                first, digests = plan, plan.digests_now(as_loaded=not here)
+            plan.origins, plan.digests = first.origins, digests
+            changes = [f"{name}={varied[name]}" for name in varied if name != "seed"]
+            title, given = " ".join([plan.title, *changes]), settings | varied
+            job = Job(title, sent, env, env_options, given, out, init, entries, plan.origins)
+            record = folder.Record.of(plan, source.origin if source else None)
+            jobs[record.identity(ignoring=INCIDENTAL)] = job, plan
     return jobs
 
 
-def find_earlier_runs(jobs: dict[str, Job], out: Path) -> None:
+def find_earlier_runs(planned: dict[str, tuple[Job, Plan]], out: Path) -> None:
     for path in folder.runs_in(out):
         with suppress(UsageError):  # a damaged run is left alone, and done again
-            job = jobs.get(identity(folder.read_record(path)))
-            if job and (Run(path).finished or job.path is None):
-                job.path = path
+            record = folder.read_record(path)
+            job, plan = planned.get(record.identity(ignoring=INCIDENTAL), (None, None))
+            if job and plan and not record.shrunk.keys() & plan.fixed:
+                job.path = path if Run(path).finished else job.path or path
 
 
 def run_here(jobs: list[Job], workers: int) -> Ended:
@@ -153,14 +142,14 @@ def run_here(jobs: list[Job], workers: int) -> Ended:
 
 def run_elsewhere(jobs: list[tuple[Job, Plan]], executor: Executor, out: Path) -> Ended:
     def bring_home(job: Job, future: Future[Any]) -> Path:
-        return remote.receive(future.result(), job.record, out, job.path)
+        return remote.receive(future.result(), out, job.path)
 
     folder.new_draft(out).rmdir()  # an `out` that cannot be written is refused before any work
     for job, _ in jobs:
         job.registered = [*map(remote.portable, job.registered)]
     with remote.users_code_by_value():
         parcels = [remote.pack(plan, partial(register, job.registered)) for job, plan in jobs]
-    source = jobs[0][0].arguments["init"] if jobs else None
+    source = jobs[0][0].init if jobs else None
     init, futures = remote.zipped_checkpoint(source) if source else None, {}
     try:
         for (job, _), parcel in zip(jobs, parcels, strict=True):
@@ -189,7 +178,7 @@ def sweep(
 ) -> Sweep:
     """Train every combination, on one process for each core, or else on `executor`.
 
-    Runs that `out` already holds are reused, or resumed if unfinished.
+    Runs in `out` are reused, or resumed, if nothing that they came from has changed.
     """
     if not isinstance(grid := literal(grid) or {}, Mapping):
         raise UsageError(f"grid needs names with their values, such as lr=1e-3,3e-3, not {grid}.")
@@ -205,25 +194,29 @@ def sweep(
         )
     axes["seed"] = several("seeds", seeds)
     planned = plan_jobs(algorithms, envs, axes, env_options, out, settings, here=executor is None)
-    find_earlier_runs(jobs := {key: job for key, (job, _) in planned.items()}, out)
+    find_earlier_runs(planned, out)
+    jobs = [job for job, _ in planned.values()]
     missing = [(j, plan) for j, plan in planned.values() if not (j.path and j.open().finished)]
     heading = f"Sweep: {len(missing)} to train, {len(jobs) - len(missing)} done already"
     progress = Progress(heading, len(missing), 0, " runs", convert("quiet", quiet, bool))
     result = Sweep()
+    here = run_here([job for job, _ in missing], count)
+    ended = here if executor is None else run_elsewhere(missing, executor, out)
     try:
-        here = run_here([job for job, _ in missing], count)
-        with closing(here if executor is None else run_elsewhere(missing, executor, out)) as ended:
+        with listening(deferred=False) as interrupts, closing(ended):
             for done, (job, outcome) in enumerate(ended, 1):
                 try:
                     job.path = outcome()
                 except (Exception, SystemExit) as error:
                     job.path = None
                     result.failures.append((job.title, error))
-                    print(f"Failed: {job.title}: {type(error).__name__}: {error}", file=sys.stderr)
+                    reason = getattr(error, "__notes__", [f"{type(error).__name__}: {error}"])[-1]
+                    print(f"Failed: {job.title}: {reason}", file=sys.stderr)
                 progress.show(done)
     except KeyboardInterrupt:
         progress.close("")
-        raise KeyboardInterrupt("Interrupted; run the same sweep again to go on.") from None
-    result += [job.open() for job in jobs.values() if job.path]
+        hint = "Interrupted; run the same sweep again to go on."
+        raise Interrupted(hint, interrupts.received) from None
+    result += [job.open() for job in jobs if job.path]
     progress.close(f"{len(result)} finished, {len(result.failures)} failed, saved in {out}")
     return result

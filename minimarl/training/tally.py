@@ -5,44 +5,32 @@ from collections import defaultdict
 
 import numpy as np
 
+from minimarl.envs.teams import Teams
 from minimarl.errors import TrainingError
-from minimarl.interface import Array, Transition
-
-
-class Balance:
-    """Evidence that rewards cancel, gathered until one sample shows that they do not."""
-
-    def __init__(self) -> None:
-        self.possible, self.samples = True, 0
-
-    def add(self, rewards: Array) -> None:
-        if self.possible:
-            size = np.abs(rewards).sum(-1)
-            self.possible = bool((np.abs(rewards.sum(-1)) <= 1e-6 * size).all())
-            self.samples = (self.samples + int(np.count_nonzero(size))) * self.possible
+from minimarl.interface import Transition
 
 
 class Tally:
     def __init__(
-        self, agents: tuple[str, ...], copies: int, step: int = 0, episodes: int = 0
+        self, agents: tuple[str, ...], copies: int, step: int, episodes: int, longest: int
     ) -> None:
         self.agents, self.step, self.episodes = agents, step, episodes
-        self.running = np.zeros((copies, len(agents)))
+        self.longest = longest  # of the episodes that have ended
+        self.running, self.age = np.zeros((copies, len(agents))), np.zeros(copies, int)
         self.finished, self.total = 0, np.zeros(len(agents))
         self.reports: defaultdict[str, list[float]] = defaultdict(list)
-        self.by_step, self.by_episode = Balance(), Balance()
 
     def add(self, step: Transition, report: dict[str, float]) -> None:
         self.step += len(step.reward)
         self.running += step.reward
-        self.by_step.add(step.reward)
+        self.age += 1
         if (ended := step.ended).any():
             returns = self.running[ended]
-            self.by_episode.add(returns)
             self.total += returns.sum(0)
             self.finished += len(returns)
             self.episodes += len(returns)
-            self.running[ended] = 0
+            self.longest = max(self.longest, int(self.age[ended].max()))
+            self.running[ended], self.age[ended] = 0, 0
         for name, value in report.items():
             if not math.isfinite(value):
                 raise TrainingError(
@@ -50,19 +38,15 @@ class Tally:
                 )
             self.reports[name].append(float(value))
 
-    def rewards_cancel(self, samples: int) -> bool:
-        return max(self.by_step.samples, self.by_episode.samples) >= samples
-
-    def row(self) -> dict[str, float]:
+    def row(self, teams: Teams) -> dict[str, float]:
         """Training returns and losses are means since the last row; the rest are the latest."""
         row: dict[str, float] = {"episodes": self.episodes}
         if self.finished:
-            means = (self.total / self.finished).tolist()
-            row["train_return"] = sum(means)
-            row |= {
-                f"train_return/{agent}": mean
-                for agent, mean in zip(self.agents, means, strict=True)
-            }
+            means = dict(zip(self.agents, (self.total / self.finished).tolist(), strict=True))
+            for name, members in teams.items():
+                column = "train_return" if len(teams) == 1 else f"train_return/{name}"
+                row[column] = sum(means[agent] for agent in members)
+            row |= {f"train_return/{agent}": mean for agent, mean in means.items()}
         for name, values in self.reports.items():
             row[name] = sum(values) / len(values) if "loss" in name else values[-1]
         self.finished, self.total = 0, np.zeros(len(self.agents))

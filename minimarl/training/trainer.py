@@ -1,11 +1,8 @@
 """Listens to the loop: evaluates on schedule, saves checkpoints and reports progress."""
 
 import random
-import shlex
-import signal
-import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -14,38 +11,23 @@ from typing import Any
 import numpy as np
 import torch
 
-from minimarl.errors import UsageError
+from minimarl.envs.teams import Lineup, one_team
+from minimarl.errors import TrainingError
 from minimarl.training import folder
 from minimarl.training.dashboards import Dashboards, import_wandb
-from minimarl.training.evaluation import Evaluation, evaluate
-from minimarl.training.loop import CURVE, REPLAY, SCORE, TRAINING, build, learn, seed_for, seeded
+from minimarl.training.files import write_json
+from minimarl.training.interrupts import Interrupted, Interrupts, command_line, listening
+from minimarl.training.judge import Judge, Row, is_score, scored_as
+from minimarl.training.loop import REPLAY, TRAINING, build_for, learn, seed_for, seeded
 from minimarl.training.plan import Plan
-from minimarl.training.progress import Progress
-from minimarl.training.replays import film
+from minimarl.training.progress import Progress, in_notebook
+from minimarl.training.replays import Animation, film
 from minimarl.training.run import Run, check_fit, take_weights
+from minimarl.training.statistics import figure
 from minimarl.training.tally import Tally
 
 CHECKPOINTS = 20
-ENOUGH_TO_CALL_OPPOSED = 30  # rewards that cancel; fewer could do so by chance
-
-
-@contextmanager
-def deferred_interrupt() -> Iterator[threading.Event]:
-    """Note a first Ctrl-C, so that an update is never saved half made. A second acts at once."""
-    asked = threading.Event()
-    if threading.current_thread() is not threading.main_thread():
-        yield asked
-        return
-
-    def note(*_: Any) -> None:
-        asked.set()
-        signal.signal(signal.SIGINT, usual)
-
-    usual = signal.signal(signal.SIGINT, note)
-    try:
-        yield asked
-    finally:
-        signal.signal(signal.SIGINT, usual)
+MOST_SECONDS_UNSAVED = 120
 
 
 def random_state() -> list[Any]:
@@ -56,9 +38,9 @@ def random_state() -> list[Any]:
 
 class Trainer:
     def __init__(self, plan: Plan, quiet: bool) -> None:
-        self.plan, self.quiet, self.config, self.tracking = plan, quiet, plan.config, plan.tracking
-        self.history: list[dict[str, float]] = []
-        self.began = time.perf_counter()
+        self.plan, self.quiet, self.tracking = plan, quiet, plan.tracking
+        self.history: list[Row] = []
+        self.began = self.saved_at = time.perf_counter()
         if self.tracking.wandb:
             import_wandb()
         if plan.game.own:
@@ -66,44 +48,51 @@ class Trainer:
                 plan.game.check_copies_are_apart()
 
     @contextmanager
-    def set_up(self, step: int = 0, episodes: int = 0) -> Iterator[None]:
-        seed = seed_for(self.config.seed, TRAINING, step)
-        state = getattr(self.plan.algorithm.learner, "needs_state", False)
+    def set_up(self, lineup: Lineup, saved: Mapping[str, Any]) -> Iterator[None]:
+        """`saved` is a checkpoint, or empty for a new run."""
+        plan, config, kind = self.plan, self.plan.config, self.plan.algorithm.learner
+        counts = [saved.get(name, 0) for name in ("step", "episodes", "longest")]
+        seed = seed_for(config.seed, TRAINING, counts[0])
+        state = getattr(kind, "needs_state", False)
         with (
             seeded(seed, self.tracking.threads),
-            closing(self.plan.game.batch(self.config.num_envs, seed, with_state=state)) as game,
+            closing(plan.game.batch(config.num_envs, seed, with_state=state)) as game,
         ):
-            self.spec = game.spec
-            self.learner = build(self.plan.algorithm.learner, self.spec, self.config)
-            self.tally = Tally(self.spec.agents, game.copies, step, episodes)
+            self.spec, self.lineup = replace(game.spec, opposed=len(lineup.sides) > 1), lineup
+            self.learner = build_for(kind, self.spec, config, lineup.sides, plan.game.built_in)
+            self.judge = Judge(self.learner, plan.game, lineup, self.tracking, config.seed)
+            self.judge.samples = saved.get("samples", {})
+            self.tally = Tally(self.spec.agents, game.copies, *counts)
+            lineup.evidence.begin(game.copies)
             self.steps = learn(game, self.learner)
             yield
 
-    def begin(self, out: Path, source: Run | None) -> Path:
+    def begin(self, out: Path, source: Run | None) -> None:
+        self.plan, lineup = self.plan.settled(source.reading if source else None)
         record = folder.Record.of(self.plan, source.origin if source else None)
-        with self.set_up():
+        with self.set_up(lineup, {}):
             if source:
                 check_fit(source.spec, self.spec)
                 fresh = self.learner.state_dict()
                 counters = {k: v for k, v in fresh.items() if k.endswith("_extra_state")}
                 take_weights(self.learner, source.weights | counters, source.path)
             if self.tracking.save_replays:
-                film(self.learner, self.plan.game, 0)  # a game that cannot draw is refused now
-            # One step comes first, so that a run that cannot work leaves no folder behind.
-            self.tally.add(*next(self.steps))
+                self.replay()  # a game that cannot draw is refused now
+            self.step()  # first, so that a run that cannot work leaves no folder behind
             self.path = folder.create(out, record, self.checkpoint())
             with folder.locked(self.path):
                 self.carry_on(record, scheduled_to=0)
-        return self.path
 
     def go_on(self, run: Run) -> None:
         self.path = run.path
+        smaller = {name: run.settings[name] for name in run.record.shrunk}
+        self.plan = self.plan.resumed(run.spec, run.reading, smaller)
         with folder.locked(self.path):  # now that none can change it
+            (self.path / folder.INTERRUPTED).unlink(missing_ok=True)
             saved = folder.read_checkpoint(self.path / folder.CHECKPOINT)
             self.history, self.began = saved["history"], time.perf_counter() - saved["seconds"]
-            with self.set_up(saved["step"], saved["episodes"]):
+            with self.set_up(Lineup.restored(run.spec.agents, saved["lineup"]), saved):
                 check_fit(run.spec, self.spec)
-                self.spec = replace(self.spec, opposed=run.spec.opposed)
                 take_weights(self.learner, saved["learner"], self.path)
                 random.setstate(saved["random"][0])
                 np.random.set_state(saved["random"][1])
@@ -112,79 +101,97 @@ class Trainer:
                 self.carry_on(run.record, scheduled_to=last_row)
 
     def carry_on(self, record: folder.Record, scheduled_to: float) -> None:
-        total, tally = self.config.steps, self.tally
-        self.progress = Progress(self.plan.heading, total, tally.step, " steps", self.quiet)
-        summary = ""
+        total, done = self.plan.config.steps, self.tally.step
+        self.progress = Progress(self.plan.heading, total, done, " steps", self.quiet)
+        summary, self.mid_step = "", False
+        boards = Dashboards(self.path, record, int(scheduled_to), self.tracking.wandb)
+        with closing(boards), listening(deferred=True) as interrupts:
+            try:
+                self.train(boards, interrupts, scheduled_to)
+                with interrupts.at_once():
+                    summary = self.finish()
+            except (KeyboardInterrupt, TrainingError) as error:
+                # A scheduler signals the processes that hold copies of the game, too.
+                if isinstance(error, TrainingError) and not interrupts.received:
+                    raise
+                if not self.mid_step:
+                    self.save()
+                (self.path / folder.INTERRUPTED).touch()
+                raise Interrupted(self.how_to_go_on(record), interrupts.received) from None
+            finally:
+                self.progress.close(summary)
+
+    def train(self, boards: Dashboards, interrupts: Interrupts, scheduled_to: float) -> None:
+        total, tally = self.plan.config.steps, self.tally
 
         def due(times: int) -> bool:
             then, now = (min(step, total) * times // total for step in (scheduled_to, tally.step))
             return now > then
 
-        try:
-            boards = Dashboards(self.path, record, int(scheduled_to), self.tracking.wandb)
-            with closing(boards), deferred_interrupt() as interrupt:
-                while True:
-                    last = tally.step >= total
-                    self.notice_opposed_rewards(1 if last else ENOUGH_TO_CALL_OPPOSED)
-                    if evaluated := due(self.tracking.evaluations):
-                        boards.log(self.add_row())
-                    if evaluated or due(CHECKPOINTS) or interrupt.is_set():
-                        self.save()
-                    if interrupt.is_set():
-                        raise KeyboardInterrupt
-                    if last:
-                        break
-                    scheduled_to = tally.step
-                    tally.add(*next(self.steps))
-                    self.progress.show(tally.step)
-            summary = self.finish()
-        except KeyboardInterrupt:
-            raise KeyboardInterrupt(self.how_to_go_on(record)) from None
-        finally:
-            self.progress.close(summary)
+        while True:
+            overdue = time.perf_counter() - self.saved_at > MOST_SECONDS_UNSAVED
+            if evaluated := due(self.tracking.evaluations):
+                boards.log(self.add_row(interrupts))
+            if evaluated or overdue or due(CHECKPOINTS):
+                self.save()
+            interrupts.check()
+            if tally.step >= total:
+                return
+            scheduled_to, self.mid_step = tally.step, True
+            self.step()
+            self.mid_step = False
+            self.progress.show(tally.step)
 
-    def notice_opposed_rewards(self, samples: int) -> None:
-        """An outside game does not say that it is competitive; its rewards show it."""
-        settled = self.spec.opposed or self.plan.game.built_in or self.tracking.scoring == "team"
-        if settled or not self.tally.rewards_cancel(samples):
-            return
-        self.spec = replace(self.spec, opposed=True)
-        if self.tracking.scoring is None:  # the rows so far were scored as a team
+    def step(self) -> None:
+        step, report = next(self.steps)
+        self.tally.add(step, report)
+        if self.lineup.observe(step):
+            self.meet_opponents()
+
+    def meet_opponents(self) -> None:
+        """Rewards that random play never reached have turned out to conflict."""
+        self.spec, plan = replace(self.spec, opposed=True), self.plan
+        with seeded(0):  # a method that has been adding them up refuses now
+            build_for(plan.algorithm.learner, self.spec, plan.config, self.lineup.sides, False)
+        if self.tracking.scoring is None:
             for row in self.history:
-                row |= {name: np.nan for name in row if name.split("/")[0] == "return"}
-        try:
-            with seeded(0):
-                build(self.plan.algorithm.learner, self.spec, self.config)  # team methods refuse
-        except UsageError as error:
-            raise UsageError(
-                "The agents' rewards have always summed to 0. "
-                f"{error} If the game is cooperative all the same, set scoring=team."
-            ) from None
+                row |= {f"as_team/{name}": row[name] for name in row if is_score(name)}
+                row |= scored_as("seats", row, self.spec.agents)
 
-    def evaluate(self, purpose: int) -> Evaluation:
-        game, tracking = self.plan.game, self.tracking
-        episodes = tracking.episodes(game.built_in, final=purpose == SCORE)
-        seed, scoring = seed_for(self.config.seed, purpose), tracking.scoring_for(self.spec.opposed)
-        return evaluate(self.learner, game, episodes, seed, scoring, tracking.episode_cap)
+    def add_row(self, interrupts: Interrupts) -> Row:
+        judge, step = self.judge, self.tally.step
+        with interrupts.at_once():
+            scores = judge.row(self.tally.longest)
+            if self.tracking.save_replays:
+                self.replay().save(self.path / "replays" / f"step-{step:09}.gif")
+        summed = self.tracking.scoring == "team"
+        row = {"step": step, "seconds": time.perf_counter() - self.began} | scores
+        row |= self.tally.row(one_team(self.spec.agents) if summed else self.lineup.sides)
+        self.history.append(row)
+        if judge.in_doubt:  # the whole run's evidence decides, for the earlier rows too
+            self.history = [scored_as(judge.scoring, row, self.spec.agents) for row in self.history]
+        row = self.history[-1]
+        self.progress.note = f"return {figure(row['return'])}" + ", cut short" * ("capped" in row)
+        return row
 
-    def add_row(self) -> dict[str, float]:
-        result, step = self.evaluate(CURVE), self.tally.step
-        row = {"step": step, "seconds": time.perf_counter() - self.began, "return": result.mean}
-        row |= {f"return/{agent}": mean for agent, mean in result.per_agent.items()}
-        self.history.append(row | self.tally.row())
-        self.progress.note = f"return {result.mean:.2f}"
-        if self.tracking.save_replays:
-            film(self.learner, self.plan.game, seed_for(self.config.seed, REPLAY)).save(
-                self.path / "replays" / f"step-{step:09}.gif"
-            )
-        return self.history[-1]
+    def replay(self) -> Animation:
+        seed, sample = (
+            seed_for(self.plan.config.seed, REPLAY),
+            self.judge.sample(self.judge.scoring),
+        )
+        return film(self.learner, self.plan.game, seed, self.lineup.teams, sample)
 
     def checkpoint(self) -> dict[str, Any]:
         return {
             "game": asdict(self.spec),
+            "reading": folder.saved_reading(self.plan.game.reading),
+            "lineup": self.lineup.saved(),
+            "samples": self.judge.samples
+            | {self.judge.scoring: self.judge.sample(self.judge.scoring)},
             "learner": self.learner.state_dict(),
             "step": self.tally.step,
             "episodes": self.tally.episodes,
+            "longest": self.tally.longest,
             "seconds": time.perf_counter() - self.began,
             "history": self.history,
             "random": random_state(),
@@ -193,32 +200,31 @@ class Trainer:
     def save(self) -> None:
         checkpoint = self.checkpoint()
         folder.write_checkpoint(self.path / folder.CHECKPOINT, checkpoint)
-        folder.write_csv(self.path / folder.METRICS, self.history)
+        folder.write_metrics(self.path, self.history)
         if self.tracking.keep_checkpoints:
-            (kept := self.path / "checkpoints").mkdir(exist_ok=True)
-            folder.write_checkpoint(kept / f"step-{self.tally.step:09}.pt", checkpoint)
+            kept = self.path / "checkpoints" / f"step-{self.tally.step:09}.pt"
+            folder.write_checkpoint(kept, checkpoint)
+        self.saved_at = time.perf_counter()
 
     def finish(self) -> str:
-        result, seconds = self.evaluate(SCORE), time.perf_counter() - self.began
-        results = {
-            "step": self.tally.step,
-            "seconds": seconds,
-            "score": result.mean,
-            "interval": result.interval if len(result.returns) > 1 else None,
-            "per_agent": result.per_agent,
-            "scoring": result.scoring,
-            "episodes": len(result.returns),
-            "capped": result.capped,
-        }
-        folder.write_csv(self.path / folder.METRICS, self.history)  # in case a kill came between
-        folder.write_json(self.path / folder.RESULTS, results)
-        return f"{result}\n{self.tally.step:,} steps in {seconds:.0f} s, saved in {self.path}"
+        result, results = self.judge.results(self.tally.longest)
+        step, seconds = self.tally.step, time.perf_counter() - self.began
+        metrics = folder.write_metrics(self.path, self.history)  # in case a kill came between
+        write_json(self.path / folder.RESULTS, {"step": step, "seconds": seconds, **results})
+        summary = f"{result}\n{step:,} steps in {seconds:.0f} s, saved in {self.path}"
+        if metrics.name != folder.METRICS:
+            summary += f"\nAnother program holds {folder.METRICS}, so see {metrics.name}."
+        return summary
 
     def how_to_go_on(self, record: folder.Record) -> str:
-        keywords = "".join(f", {role}=..." for role in record.own_code)
-        flags = "".join(f" --{role} ..." for role in record.own_code)
-        return (
-            "Interrupted; the run is saved. To go on: "
-            f"minimarl.resume({str(self.path)!r}{keywords}) "
-            f"in Python, or minimarl resume {shlex.quote(str(self.path))}{flags} in a terminal."
+        if in_notebook():
+            return "Interrupted; the run is saved. Run the cell again to go on."
+        path = self.path.resolve().as_posix()
+        choices = {"algorithm": self.plan.algorithm.whole_name, "env": self.plan.game.whole_name}
+        names = {role: choices[role] for role in record.own_code}
+        keywords = "".join(
+            f", {role}={name!r}" if name else f", {role}=..." for role, name in names.items()
         )
+        hint = f"Interrupted; the run is saved. To go on: minimarl.resume({path!r}{keywords})"
+        flags = [word for role, name in names.items() for word in (f"--{role}", name or "...")]
+        return f"{hint} in Python, or in a terminal: {command_line(['resume', path, *flags])}"

@@ -1,0 +1,70 @@
+"""How a run reads an outside game. It is settled before training, and saved with the run."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from minimarl.interface import Array
+
+MOST_PIXELS = 2**17  # in all the agents' images and channels, before they are scaled down
+SMALLEST_SIDE = 48  # to which the longer one is scaled by default
+GAP, MOST_MARKERS = 50, 0.2  # a marker lies this many times beyond the rest, and is this rare
+
+
+@dataclass(frozen=True)
+class Reading:
+    dtype: str | None = None  # of observations; None: bytes if the spaces say so, else float32
+    image_size: int | None = None  # the longer side, to which larger images are scaled down
+    scales: list[Array] | None = None  # for each agent, `scales_of` its observations
+    with_mask: bool = False  # show each agent its mask, since what is legal decides what is best
+    as_declared: bool = False  # cast values to their space's type, as runs of format 1 did
+
+
+def usual_image_size(agents: int, shape: tuple[int, ...]) -> int | None:
+    excess = agents * np.prod(shape) / MOST_PIXELS
+    if len(shape) < 3 or excess <= 1 or max(shape[1:]) <= SMALLEST_SIDE:
+        return None
+    return max(SMALLEST_SIDE, int(max(shape[1:]) / excess**0.5))
+
+
+def scaled_down(image: Array, longest: int) -> Array:
+    import torch  # `make_env` alone does without it
+
+    if (share := longest / max(image.shape[1:])) >= 1:
+        return image
+    size = [max(1, round(side * share)) for side in image.shape[1:]]
+    pixels = torch.from_numpy(np.array(image, np.uint8 if image.dtype == np.uint8 else np.float32))
+    small = torch.nn.functional.interpolate(pixels[None], size, mode="bilinear", antialias=True)
+    return small[0].numpy()
+
+
+def scales_of(samples: Array) -> Array:
+    """From [sample, feature] to each feature's centre, width, fence, origin and unit.
+
+    Learners standardise with a running mean and variance, in float32. That copes with most values,
+    and those pass unchanged. But it loses a small change on a large number, and one huge marker for
+    "missing" swamps the rest.
+    """
+    centre = np.quantile(samples, 0.5, 0, method="lower")
+    distance = np.sort(np.abs(samples - centre), 0)
+    beyond = np.arange(len(samples))[::-1, None]  # how many lie further out
+    following = np.concatenate([distance[1:], np.full_like(distance[:1], np.inf)])
+    is_edge = (
+        (distance > 0) & (following > GAP * distance) & (beyond <= MOST_MARKERS * len(samples))
+    )
+    width = np.where(is_edge, distance, np.inf).min(0)  # inf if it never changed
+    fence = width * np.where(width < distance[-1], 5, 100)  # better play may go much further
+    origin = np.where(np.abs(centre) > 1000 * width, centre, 0)
+    return np.stack([centre, width, fence, origin, np.where(width < 1e-3, width, 1)])
+
+
+def tamed(x: Array, scales: Array) -> Array:
+    """Beyond its fence a feature grows as a logarithm, so it is drawn in but nothing is lost."""
+    centre, width, fence, origin, unit = scales[:, : len(x)].reshape(5, -1, *[1] * (x.ndim - 1))
+    offset = x - centre
+    if (far := np.abs(offset) > fence).any():
+        width, fence = (np.broadcast_to(each, x.shape)[far] for each in (width, fence))
+        drawn_in = fence + width * np.log1p((np.abs(offset[far]) - fence) / width)
+        x = x.astype(float)
+        x[far] = np.broadcast_to(centre, x.shape)[far] + np.sign(offset[far]) * drawn_in
+    return (x - origin) / unit
