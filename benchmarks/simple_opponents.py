@@ -23,8 +23,11 @@ class Simple:
 
 run, episodes = minimarl.load(sys.argv[1]), int((sys.argv[2:] or [10])[0])
 game = GameChoice(run.record.env, run.record.options | {"obs_type": "ram"})  # they never look
+as_scored = dict(
+    scoring="seats", teams=run.teams, sample=False, episode_cap=run.tracking.episode_cap
+)
 print(f"the run: {run.score:.2f}, 95% interval {np.round(run.results['interval'], 2)}")
 for constant in (None, *range(run.spec.heads[0][0])):
     player: Any = Simple(constant)
-    result = evaluate(player, game, episodes, 0, "seats", run.tracking.episode_cap)
+    result = evaluate(player, game, episodes, 0, **as_scored)
     print("random" if constant is None else f"always {constant}", result, flush=True)

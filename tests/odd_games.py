@@ -65,6 +65,19 @@ class Joystick(Echo):
         return paid, False
 
 
+class Pedals(Echo):
+    """One agent plays a whole number and the other a fraction. Both see 1e8 plus their cue."""
+
+    def __init__(self):
+        super().__init__(LINE, lambda cue: [1e8 + cue])
+        self.done = {"a": spaces.Box(0, 2, (1,), np.int64), "b": spaces.Box(0, 2, (1,))}
+
+    def outcome(self, actions):
+        paid = {agent: -abs(actions[agent][0] - self.cues[agent]) for agent in actions}
+        self.begin()
+        return paid, False
+
+
 class Pot(Echo):
     """Three agents. At the end, a pot of 12 is shared out by who was right most often."""
 

@@ -1,7 +1,7 @@
 """Store a tiny run of every method in today's format: python tests/store_runs.py.
 
-Between them the runs use most settings that shape a network or an optimiser. A folder that is
-already there is left alone, since it stands for what users have on disk. A near tie between two
+Between them the runs use most settings that shape a network or an optimiser. A run that any
+format already has is left alone, since it stands for what users have on disk. A near tie between two
 actions falls differently on another CPU, so test a new run with ATEN_CPU_CAPABILITY=default too.
 """
 
@@ -13,6 +13,7 @@ from pathlib import Path
 from unittest.mock import patch
 
 import games
+import odd_games
 import torch
 from interrupts import train_until
 from torch import nn
@@ -32,7 +33,8 @@ class OwnEncoder(Rainbow):
         return nn.Sequential(nn.Conv2d(shape[0], 2, 3), nn.ReLU(), nn.Flatten())
 
 
-OWN_CODE = {"Duel": games.Duel, "LockedRoom": games.LockedRoom, "OwnEncoder": OwnEncoder}
+OWN = [games.Duel, games.LockedRoom, OwnEncoder, odd_games.Hunt, odd_games.Tolls, odd_games.Pedals]
+OWN_CODE = {each.__name__: each for each in OWN}
 
 BRIEF = dict(steps=8192, num_envs=16, evaluations=4, eval_episodes=2, score_episodes=20)
 REPLAY = BRIEF | dict(warmup=128, batch_size=32, steps_per_update=16, buffer_size=2048, lr=0.01)
@@ -89,6 +91,9 @@ RECIPES = {  # a run whose name ends in "unfinished" is interrupted half way
     "mappo-recurrent-unfinished": ("mappo", "spread", PPO | PAIR | dict(recurrent=True)),
     "mappo-continuous": ("mappo", "spread", PPO | CONTINUOUS),
     "mappo-several-heads": ("mappo", "schedule", PPO),
+    "mappo-teams-sampled": ("mappo", odd_games.Hunt, PPO | dict(steps=2048)),
+    "iql-in-doubt-unfinished": ("iql", odd_games.Tolls, VALUE | dict(steps=4096, gamma=0.5)),
+    "ippo-mixed-and-tamed": ("ippo", odd_games.Pedals, PPO | dict(steps=2048)),
 }  # fmt: skip
 
 
@@ -154,7 +159,7 @@ def store_episodes(path):
 
 if __name__ == "__main__":
     for name in RECIPES:
-        path = STORED / f"format-{FORMAT}" / name
+        path = next(STORED.glob(f"*/{name}"), STORED / f"format-{FORMAT}" / name)
         if not path.exists():
             # TensorBoard would put this machine's name into that of its file.
             with tempfile.TemporaryDirectory() as out, patch("socket.gethostname", lambda: "host"):

@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 
 import minimarl
 from minimarl.envs.choice import GameChoice
-from minimarl.envs.reading import scales_of, tamed
+from minimarl.envs.reading import Tamer, scales_of
 from minimarl.envs.spaces import Actions
 from minimarl.notebook import action_values
 from minimarl.parts.actions import random_action
@@ -84,10 +84,10 @@ def test_ordinary_values_pass_unchanged_and_wild_ones_keep_their_order(seed, siz
     rng = np.random.default_rng(seed)
     sparse = rng.random(500) * (rng.random(500) < 0.05)
     samples = size * np.stack([rng.normal(size=500), sparse, sparse > 0, np.ones(500)], 1)
-    scales = scales_of(samples)
+    tamed = Tamer(scales_of(samples), (4,))
     for row in samples[:50]:
-        np.testing.assert_array_equal(tamed(row, scales), row)
-    drawn_in = [tamed(np.full(4, size * far), scales)[0] for far in (-1e9, -1e4, 1e4, 1e9)]
+        np.testing.assert_array_equal(tamed(row), row)
+    drawn_in = [tamed(np.full(4, size * far))[0] for far in (-1e9, -1e4, 1e4, 1e9)]
     assert drawn_in == sorted(set(drawn_in))
     assert np.abs(drawn_in).max() < 1000 * size
 

@@ -161,7 +161,8 @@ def test_an_interrupted_cell_says_one_line_and_goes_on_unless_its_code_has_chang
     notebook = nbformat.v4.new_notebook(cells=[*map(nbformat.v4.new_code_cell, cells)])
     NotebookClient(notebook, allow_errors=True).execute()
     (error,) = (out for cell in notebook.cells for out in cell.outputs if "traceback" in out)
-    assert error.traceback == ["Interrupted; the run is saved. Run the cell again to go on."]
+    (line,) = error.traceback
+    assert line.startswith("Interrupted; the run is saved. To go on: run the cell again")
     assert notebook.cells[-1].outputs[0].text == "[64, 64, 64, 352]\n"
 
 

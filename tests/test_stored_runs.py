@@ -61,7 +61,7 @@ def test_it_earns_its_score_again(stored):
 
 
 @pytest.mark.slow
-@pytest.mark.filterwarnings("ignore:The code of .* has changed")  # fingerprints follow the Python
+@pytest.mark.filterwarnings("ignore:The code of .* has changed")  # tests/games.py may be edited
 @each_of(RUNS)
 def test_it_resumes(stored):
     before = open_copy(stored)

@@ -65,7 +65,7 @@ def test_what_a_game_declares_beats_its_rewards_and_teams_beats_both():
 
 
 def test_each_side_is_scored_against_random_play_and_nothing_adds_them_up():
-    run = train(odd.Hunt)
+    run = train(odd.Hunt, gamma=0)
     result = minimarl.load(run.path, env=odd.Hunt).evaluate(400)
     assert result.per_team == pytest.approx({"hunter": 16, "prey": 1 - 8 / 3}, abs=0.25)
     assert result.mean == pytest.approx(np.mean(list(result.per_team.values())))

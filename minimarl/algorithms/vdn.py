@@ -31,7 +31,7 @@ from minimarl.settings import Count, Fraction, Positive, Presets, Rate, Size, se
 @dataclass(frozen=True)
 class Config(QSettings):
     gamma: Fraction = setting(0.99, "discount on later rewards")
-    lam: Fraction = setting(0.6, "λ: 0 trusts the next value, 1 the rewards that followed")
+    lam: Fraction = setting(0.8, "λ: 0 trusts the next value, 1 the rewards that followed")
     double: bool = setting(True, "the online network chooses the next action, the target rates it")
     reward_unit: Positive | None = setting(None, "divides rewards; none: the largest seen / 4")
     huber: Positive = setting(4.0, "errors above this many units count less than squared")
@@ -44,8 +44,8 @@ class Config(QSettings):
     epsilon_end: Fraction = setting(0.05, "the same at the end")
     epsilon_share: Rate = setting(0.3, "share of the run over which that chance falls")
     buffer_size: Count = setting(30_000, "most steps kept for replay")
-    window: Size = setting(4, "most steps in a replayed piece of an episode")
-    batch_size: Size = setting(48, "pieces in an update")
+    window: Size = setting(8, "most steps in a replayed piece of an episode")
+    batch_size: Size = setting(24, "pieces in an update")
     steps_per_update: Count = setting(20, "steps played for each update")
     warmup: Count = setting(1000, "steps stored before the first update")
 
@@ -59,7 +59,7 @@ PRESETS: Presets = {
     ),
 }  # fmt: skip
 TUNED: Presets = {  # defaults for a built-in game, its family, or a switch; later rows win
-    "built-in": dict(gamma=0.9),  # their rewards come soon, and a short horizon learns sooner
+    "built-in": dict(gamma=0.9, lam=0.6, window=4, batch_size=48),  # their rewards come soon
     "recurrent": dict(window=12, batch_size=16, steps_per_update=32),
     "matrix": dict(steps=20_000, steps_per_update=32, window=2, batch_size=128, gamma=0.99, lam=0),
     "checkers": dict(

@@ -49,10 +49,10 @@ class OutsideGame:
         env, agents = self.envs[copy], self.translator.index
         if missing := set(env.agents) - (agents.keys() & seen.keys()):
             raise GameFault(f"{missing} must be in possible_agents, and have an observation")
-        for agent, index in agents.items():
-            alive[index] = agent in (env.agents or cut_off)
-            if agent not in cut_off:
-                obs[index], mask[index] = 0, self.translator.choices[index]
+        alive[:] = [agent in (env.agents or cut_off) for agent in agents]
+        unseen = [agent for agent in cut_off if agent not in seen]
+        anew = [agent not in unseen for agent in agents] if unseen else slice(None)
+        obs[anew], mask[anew] = 0, self.translator.choices[anew]
         self.translator.fill(obs, mask, seen, infos)
         # Many a state() fails once no agent is left. The one before then stands in.
         with nullcontext() if env.agents else suppress(Exception):

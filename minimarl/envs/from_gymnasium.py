@@ -18,6 +18,10 @@ def first_legal(space: Any, mask: Any = None) -> Any:
     return actions.action(np.array([legal.argmax() for legal in actions.legal(mask)]))
 
 
+def in_any_wrapper(env: gymnasium.Env[Any, Any], name: str) -> Any:
+    return env.get_wrapper_attr(name) if env.has_wrapper_attr(name) else None
+
+
 class FromGymnasium(pettingzoo.ParallelEnv):
     def __init__(self, env: gymnasium.Env[Any, Any]) -> None:
         self.env, self.metadata, self.possible_agents = env, env.metadata, ["agent_0"]
@@ -25,9 +29,8 @@ class FromGymnasium(pettingzoo.ParallelEnv):
             if getattr(env, kind, None) is None:
                 raise UsageError(f"The game has no {kind}. Set self.{kind} in its __init__.")
             check_space(getattr(env, kind))
-        self.max_episode_steps = getattr(env.spec, "max_episode_steps", None)
-        has_masks = env.has_wrapper_attr("action_masks")
-        self.action_masks = env.get_wrapper_attr("action_masks") if has_masks else None
+        self.max_episode_steps = in_any_wrapper(env, "_max_episode_steps")  # a TimeLimit's
+        self.action_masks = in_any_wrapper(env, "action_masks")
         self.keys: dict[Any, Any] = {}  # each agent's place in the spaces, if there are several
         seen, played = parts_of(env.observation_space), parts_of(env.action_space)
         if played and seen.keys() == played.keys() and self.pays_each(played):

@@ -58,13 +58,18 @@ def scales_of(samples: Array) -> Array:
     return np.stack([centre, width, fence, origin, np.where(width < 1e-3, width, 1)])
 
 
-def tamed(x: Array, scales: Array) -> Array:
+class Tamer:
     """Beyond its fence a feature grows as a logarithm, so it is drawn in but nothing is lost."""
-    centre, width, fence, origin, unit = scales[:, : len(x)].reshape(5, -1, *[1] * (x.ndim - 1))
-    offset = x - centre
-    if (far := np.abs(offset) > fence).any():
-        width, fence = (np.broadcast_to(each, x.shape)[far] for each in (width, fence))
-        drawn_in = fence + width * np.log1p((np.abs(offset[far]) - fence) / width)
-        x = x.astype(float)
-        x[far] = np.broadcast_to(centre, x.shape)[far] + np.sign(offset[far]) * drawn_in
-    return (x - origin) / unit
+
+    def __init__(self, scales: Array, shape: tuple[int, ...]) -> None:
+        own = scales[:, : shape[0]].reshape(5, -1, *[1] * (len(shape) - 1))  # without the padding
+        self.centre, self.width, self.fence, self.origin, self.unit = own
+        self.moves = self.origin.any() or (self.unit != 1).any()
+
+    def __call__(self, x: Array) -> Array:
+        offset = x - self.centre
+        if np.count_nonzero(far := np.abs(offset) > self.fence):
+            with np.errstate(all="ignore"):  # in features that are within their fences
+                beyond = self.width * np.log1p((np.abs(offset) - self.fence) / self.width)
+                x = np.where(far, self.centre + np.sign(offset) * (self.fence + beyond), x)
+        return (x - self.origin) / self.unit if self.moves else x

@@ -139,28 +139,34 @@ def read(space: Any, value: Any, as_declared: bool = False) -> Array:
     """One observation as an image [channel, height, width], or else as a vector."""
     if isinstance(space, spaces.Box):
         return read_box(space, value, as_declared)
+    if isinstance(space, spaces.Discrete):
+        return one_hot(value, space, space.start, space.n)
     if isinstance(space, spaces.Dict | spaces.Tuple):
         wanted = {key: part for key, part in parts_of(space).items() if not is_mission(part)}
         parts = {key: read(part, value[key], as_declared) for key, part in wanted.items()}
         seen = [part for key, part in parts.items() if key != "action_mask"]
         lone_image = [part.ndim for part in seen] == [3]
         return seen[0] if lone_image else np.concatenate([*parts.values()], None)
-    if isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
-        sizes = np.ravel(space.n if isinstance(space, spaces.Discrete) else space.nvec)
-        index = np.ravel(value) - np.ravel(space.start)
-        if np.size(value) != len(sizes) or ((index < 0) | (index >= sizes) | (index % 1 > 0)).any():
-            raise ValueError(f"{value} does not lie in {space}")
-        one_hots = np.zeros(sizes.sum(), np.float32)
-        one_hots[sizes.cumsum() - sizes + index.astype(int)] = 1
-        return one_hots
+    if isinstance(space, spaces.MultiDiscrete):
+        heads = zip(np.ravel(value), space.start.flat, space.nvec.flat, strict=True)
+        return np.concatenate([one_hot(each, space, start, size) for each, start, size in heads])
     if value not in space:
         raise ValueError(f"{value} does not lie in {space}")
     return np.asarray(spaces.flatten(space, value))
 
 
+def one_hot(value: Any, space: Any, start: Any, size: Any) -> Array:
+    index = np.asarray(value).item() - int(start)
+    if not 0 <= index < size or index % 1:
+        raise ValueError(f"{value} does not lie in {space}")
+    vector = np.zeros(size, np.float32)
+    vector[int(index)] = 1
+    return vector
+
+
 def read_box(space: spaces.Box, value: Any, as_declared: bool) -> Array:
     """Values are taken as they come, whatever type and bounds the space gives them."""
-    array, of_bytes = np.asarray(value), space.dtype == np.uint8
+    array, of_bytes = np.asarray(value), space.dtype.char == "B"
     if array.dtype.kind not in "biuf" or array.shape != space.shape:
         raise ValueError(f"it must be numbers of shape {space.shape}, but is {value!r:.200}")
     if array.dtype.kind == "f" and not (largest := float(np.abs(array).max(initial=0))) <= LARGEST:

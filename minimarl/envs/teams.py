@@ -59,11 +59,15 @@ class Changes:
         self.product += change.T @ change
         self.total_moved += (np.abs(change.sum(-1)) > rounding.sum(-1)).sum()
 
+    @property
+    def constant_sum(self) -> bool:
+        return bool(not self.total_moved.any() and self.both.trace() >= ENOUGH / 2)
+
     def conflicts(self) -> Array:
         """Far more often than chance allows, one gains as the other loses."""
         others = ~np.eye(len(self.both), dtype=bool)
-        constant_sum = (self.total_moved == 0) & (self.both.trace() >= ENOUGH / 2) & others
-        return constant_sum | (-self.agreement > np.maximum(4 * self.both**0.5, 0.3 * self.both))
+        tug = -self.agreement > np.maximum(4 * self.both**0.5, 0.3 * self.both)
+        return others if self.constant_sum else tug
 
 
 class Evidence:
@@ -111,8 +115,10 @@ class Evidence:
 
     def gain_together(self, sides: Array) -> bool:
         """Whether what the sides win in common outweighs what they take from each other."""
-        across = sides[:, None] != sides
-        return bool((self.steps.product + self.episodes.product)[across].sum() > 0)
+        if self.steps.constant_sum:
+            return False
+        level = self.episodes if self.episodes.both.any() else self.steps
+        return bool(level.product[sides[:, None] != sides].sum() > 0)
 
 
 def sides_of(agents: tuple[str, ...], evidence: Evidence) -> Teams:

@@ -25,7 +25,7 @@ def after_reset(outcome: Any) -> tuple[Any, Any]:
 
 
 def after_step(outcome: Any) -> Any:
-    if not isinstance(outcome, tuple | list) or len(outcome) != 5:
+    if not isinstance(outcome, (tuple, list)) or len(outcome) != 5:
         raise UsageError(
             "The game's step() has the old form. It must return five values: "
             "(observations, rewards, terminated, truncated, infos)."
@@ -48,7 +48,8 @@ class Tidy(BaseParallelWrapper):
 
     def declared(self, name: str) -> Any:
         """An attribute of the game, or of the one beneath its wrappers."""
-        return getattr(self.env, name, None) or getattr(self.env.unwrapped, name, None)
+        found = getattr(self.env, name, None)
+        return getattr(self.env.unwrapped, name, None) if found is None else found
 
     @property
     def time_limit(self) -> int:
@@ -57,14 +58,14 @@ class Tidy(BaseParallelWrapper):
         return max((int(n) for n in limits if isinstance(n, int | np.integer)), default=0)
 
     def by_agent(self, what: str, column: Any) -> dict[Any, Any]:
-        if not isinstance(column, Mapping):
+        if not hasattr(column, "items"):
             if np.isscalar(column) or column is None or len(column) != len(self.everyone):
                 raise GameFault(f"{what} must be given for each agent, not as {column!r:.100}")
             column = dict(zip(self.everyone, column, strict=True))
         return {agent: value for agent, value in column.items() if value is not None}
 
     def rewards(self, paid: Any) -> dict[Any, Any]:
-        if not isinstance(paid, Mapping) and np.size(paid) == 1 and paid is not None:
+        if not hasattr(paid, "items") and np.size(paid) == 1 and paid is not None:
             share = np.asarray(paid, float).item() / len(self.agents)  # of the team's reward
             return dict.fromkeys(self.agents, share)
         paid = self.by_agent("rewards", paid)
@@ -74,7 +75,7 @@ class Tidy(BaseParallelWrapper):
         return paid
 
     def endings(self, flags: Any) -> dict[Any, Any]:
-        if not isinstance(flags, Mapping) and np.size(flags) == 1:
+        if not hasattr(flags, "items") and np.size(flags) == 1:
             return {"__all__": bool(flags)}
         return self.by_agent("terminated and truncated", flags)
 
@@ -111,10 +112,11 @@ class Tidy(BaseParallelWrapper):
         over, cut, infos = self.endings(over), self.endings(cut), infos or {}
         listed = [a for a in getattr(self.env, "agents", seen) if a in seen or a in acting]
         all_over, all_cut = over.pop("__all__", False), cut.pop("__all__", False)
-        for agent in (*acting, *listed):
+        for agent in {*acting, *listed}:
             over[agent] = bool(over.get(agent) or (all_over and not cut.get(agent)))
             cut[agent] = bool(cut.get(agent) or all_cut)
         self.agents = [a for a in listed if not over[a] and not cut[a]]
-        with nullcontext() if self.agents else suppress(Exception):  # it may need an episode
-            infos = self.with_masks(infos, [a for a in seen if a in over and not over[a]])
+        if callable(self.masker):
+            with nullcontext() if self.agents else suppress(Exception):  # it may need an episode
+                infos = self.with_masks(infos, [a for a in seen if a in over and not over[a]])
         return seen, paid, over, cut, infos

@@ -1,12 +1,12 @@
 """Between a PettingZoo game's dictionaries and padded arrays."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 from gymnasium import spaces
 
-from minimarl.envs.reading import Reading, scaled_down, tamed
+from minimarl.envs.reading import Reading, Tamer, scaled_down
 from minimarl.envs.spaces import Actions, blank_of, check_space, parts_of, read
 from minimarl.errors import GameFault, UsageError
 from minimarl.interface import Array, GameSpec
@@ -26,7 +26,7 @@ def space_of(env: Any, kind: str, agent: Any) -> Any:
 
 def mask_in(observation: Any, info: Any) -> Any:
     for holder in (observation, info):
-        if isinstance(holder, Mapping) and holder.get("action_mask") is not None:
+        if hasattr(holder, "get") and holder.get("action_mask") is not None:
             return holder["action_mask"]
     return None
 
@@ -42,12 +42,15 @@ class Translator:
             agent: Actions(space_of(env, "action_space", agent), reading.as_declared)
             for agent in agents
         }
-        self.scales = reading.scales
         blanks = [self.read(agent, blank_of(space)) for agent, space in self.obs_spaces.items()]
         self.only_bytes = all(each.dtype == np.uint8 for each in blanks)  # so far
         self.dtype = np.dtype(reading.dtype or ("uint8" if self.only_bytes else "float32"))
         shapes = {each.shape for each in blanks}  # unequal images are flattened
         shape = shapes.pop() if len(shapes) == 1 else (max(each.size for each in blanks),)
+        own_shapes = [shape if len(shape) == 3 else (each.size,) for each in blanks]
+        scales = reading.scales or []
+        fit = [each.shape[1] for each in scales] == [shape[0]] * len(agents)  # or `check_fit` says
+        self.tamers = list(map(Tamer, scales, own_shapes)) if fit else []
         heads = tuple(each.heads for each in self.action_spaces.values())
         self.mask_size = max(map(len, heads)) * max(map(max, heads)) * reading.with_mask
         self.unseen_masks = False  # so far: some that forbade an action were in no observation
@@ -67,20 +70,19 @@ class Translator:
 
     def read(self, agent: Any, value: Any) -> Array:
         space = self.obs_spaces[agent]
-        if isinstance(value, Mapping) and "observation" in value:
+        if isinstance(value, dict) and "observation" in value:
             declared = isinstance(space, spaces.Dict) and "observation" in space.spaces
             value = value if declared else value["observation"]  # it only came with its mask
         seen, size = read(space, value, self.reading.as_declared), self.reading.image_size
         return scaled_down(seen, size) if size and seen.ndim == 3 else seen
 
     def fill(self, obs: Array, mask: Array, observations: Any, infos: Any) -> None:
-        """Write one copy's observations into obs [agent, ...] and mask [agent, head, choice]."""
+        """Write one copy's observations into obs [agent, ...] and a blank mask [agent, head, choice]."""
         for agent, index in self.index.items():
             if (value := observations.get(agent)) is None:
                 continue
             try:
                 self.write(obs[index], index, self.read(agent, value))
-                mask[index] = self.choices[index]
                 if (given := mask_in(value, infos.get(agent))) is not None:
                     self.restrict(mask[index], agent, given)
                 if self.mask_size:
@@ -100,8 +102,8 @@ class Translator:
             self.only_bytes = False
             if self.dtype == np.uint8 and (seen != seen.astype(np.uint8)).any():
                 raise ValueError(f"it was bytes, and is now {seen.dtype}; declare a Box of floats")
-        if self.scales:
-            seen = tamed(seen if place.ndim == 3 else seen.ravel(), self.scales[index])
+        if self.tamers:
+            seen = self.tamers[index](seen if place.ndim == 3 else seen.ravel())
         place.reshape(-1)[: seen.size] = seen.ravel()
 
     def actions(self, action: Array, agents: Iterable[Any]) -> dict[Any, Any]:

@@ -10,8 +10,6 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from minimarl.errors import UsageError
-
 
 @contextmanager
 def naming(path: Path) -> Iterator[None]:
@@ -52,12 +50,3 @@ def write_csv(path: Path, rows: Iterable[Mapping[str, Any]]) -> None:
     table: list[list[Any]] = [columns, *([row.get(name) for name in columns] for row in rows)]
     csv.writer(text, lineterminator="\n").writerows(map(inert, line) for line in table)
     write(path, text.getvalue().encode())
-
-
-def check_replaceable(path: Path, opening: str) -> None:
-    """A table may replace only one of its own kind, which is known by how it opens."""
-    if path.is_file():
-        with path.open(encoding="utf-8-sig", errors="replace") as file:
-            found = file.read(len(opening) + 1).lstrip('"')
-        if found and not found.startswith(opening):
-            raise UsageError(f"{path} exists, and is not such a table. Name another file.")

@@ -5,7 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from minimarl.training.files import check_replaceable, write_csv
+from minimarl.errors import UsageError
+from minimarl.training import folder
+from minimarl.training.files import write_csv
 from minimarl.training.groups import Runs, group
 from minimarl.training.statistics import figure, half_interval
 
@@ -29,9 +31,17 @@ class Scores(list[dict[str, Any]]):
             for line in lines
         )
 
+    def may_replace(self, path: Path) -> bool:
+        """A .csv file that is no run's history, or an earlier table under any name."""
+        is_history = path.name == folder.METRICS and path.with_name(folder.CONFIG).exists()
+        with path.open("rb") as file:
+            first_column = file.read(100).split(b",")[0].decode("utf-8-sig", "replace")
+        return not is_history and (path.suffix.lower() == ".csv" or first_column in ("", *self[0]))
+
     def to_csv(self, path: str | Path) -> None:
         path = Path(path).expanduser()
-        check_replaceable(path, opening=next(iter(self[0])))
+        if path.is_file() and not self.may_replace(path):
+            raise UsageError(f"{path} exists, and is not such a table. Name another file.")
         write_csv(path, self)
 
 

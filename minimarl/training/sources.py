@@ -12,7 +12,7 @@ from pathlib import Path
 
 LIBRARY = Path(__file__).resolve().parents[1]
 NUMERICAL = {"numpy", "torch"}  # a new release changes only the rounding, as a new CPU does
-LOADED: dict[str, tuple[object, bytes]] = {}  # name: a module's spec, and the text that it ran
+LOADED: dict[Path, tuple[object, bytes]] = {}  # each file's module's spec, and the text that it ran
 
 
 def text_of(file: Path) -> bytes:
@@ -80,13 +80,16 @@ def loaded_text(name: str, file: Path) -> bytes:
     module = sys.modules.get(name)
     if (source := getattr(module, "__dict__", {}).get("__source__")) is not None:
         return source.replace(b"\r\n", b"\n")
-    if (spec := getattr(module, "__spec__", None)) is None:
-        return text_of(file)
-    if name not in LOADED or LOADED[name][0] is not spec:  # a reload makes a new one
-        cached = Path(spec.cached or file)
-        edited = cached.exists() and cached.stat().st_mtime < file.stat().st_mtime
-        LOADED[name] = spec, text_of(file) + b"\n# edited since it was imported" * edited
-    return LOADED[name][1]
+    spec, text = getattr(module, "__spec__", None), text_of(file)
+    known, before = LOADED.get(file, (None, text))
+    if spec is not None and spec is known:  # a reload makes a new spec
+        return before
+    cached = Path(getattr(spec, "cached", None) or file)
+    stale_cache = cached.exists() and cached.stat().st_mtime < file.stat().st_mtime
+    if spec is not None and (stale_cache or (known is None and before != text)):
+        text += b"\n# It may have been edited since it was imported."
+    LOADED[file] = spec, text
+    return text
 
 
 @lru_cache(maxsize=256)

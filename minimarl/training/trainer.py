@@ -217,14 +217,15 @@ class Trainer:
         return summary
 
     def how_to_go_on(self, record: folder.Record) -> str:
-        if in_notebook():
-            return "Interrupted; the run is saved. Run the cell again to go on."
+        rerun = "run the cell again, or call " * in_notebook()
         path = self.path.resolve().as_posix()
         choices = {"algorithm": self.plan.algorithm.whole_name, "env": self.plan.game.whole_name}
         names = {role: choices[role] for role in record.own_code}
         keywords = "".join(
             f", {role}={name!r}" if name else f", {role}=..." for role, name in names.items()
         )
-        hint = f"Interrupted; the run is saved. To go on: minimarl.resume({path!r}{keywords})"
+        hint = (
+            f"Interrupted; the run is saved. To go on: {rerun}minimarl.resume({path!r}{keywords})"
+        )
         flags = [word for role, name in names.items() for word in (f"--{role}", name or "...")]
         return f"{hint} in Python, or in a terminal: {command_line(['resume', path, *flags])}"
