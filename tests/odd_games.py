@@ -69,7 +69,7 @@ class Pedals(Echo):
     """One agent plays a whole number and the other a fraction. Both see 1e8 plus their cue."""
 
     def __init__(self):
-        super().__init__(LINE, lambda cue: [1e8 + cue])
+        super().__init__(LINE, lambda cue: np.array([1e8 + cue]))
         self.done = {"a": spaces.Box(0, 2, (1,), np.int64), "b": spaces.Box(0, 2, (1,))}
 
     def outcome(self, actions):

@@ -1,7 +1,7 @@
 """Store a tiny run of every method in today's format: python tests/store_runs.py.
 
 Between them the runs use most settings that shape a network or an optimiser. A run that any
-format already has is left alone, since it stands for what users have on disk. A near tie between two
+format has is left alone, since it stands for what users have on disk. A near tie between two
 actions falls differently on another CPU, so test a new run with ATEN_CPU_CAPABILITY=default too.
 """
 

@@ -50,7 +50,7 @@ class Translator:
         own_shapes = [shape if len(shape) == 3 else (each.size,) for each in blanks]
         scales = reading.scales or []
         fit = [each.shape[1] for each in scales] == [shape[0]] * len(agents)  # or `check_fit` says
-        self.tamers = list(map(Tamer, scales, own_shapes)) if fit else []
+        self.tamers = list(map(Tamer, scales, own_shapes, strict=True)) if fit else []
         heads = tuple(each.heads for each in self.action_spaces.values())
         self.mask_size = max(map(len, heads)) * max(map(max, heads)) * reading.with_mask
         self.unseen_masks = False  # so far: some that forbade an action were in no observation
@@ -77,7 +77,7 @@ class Translator:
         return scaled_down(seen, size) if size and seen.ndim == 3 else seen
 
     def fill(self, obs: Array, mask: Array, observations: Any, infos: Any) -> None:
-        """Write one copy's observations into obs [agent, ...] and a blank mask [agent, head, choice]."""
+        """Write one copy into blanks: obs [agent, ...] and mask [agent, head, choice]."""
         for agent, index in self.index.items():
             if (value := observations.get(agent)) is None:
                 continue
