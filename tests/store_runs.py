@@ -33,7 +33,7 @@ class OwnEncoder(Rainbow):
         return nn.Sequential(nn.Conv2d(shape[0], 2, 3), nn.ReLU(), nn.Flatten())
 
 
-OWN = [games.Duel, games.LockedRoom, OwnEncoder, odd_games.Hunt, odd_games.Tolls, odd_games.Pedals]
+OWN = [games.Duel, games.LockedRoom, OwnEncoder, odd_games.Hunt, odd_games.Pot, odd_games.Pedals]
 OWN_CODE = {each.__name__: each for each in OWN}
 
 BRIEF = dict(steps=8192, num_envs=16, evaluations=4, eval_episodes=2, score_episodes=20)
@@ -92,7 +92,7 @@ RECIPES = {  # a run whose name ends in "unfinished" is interrupted half way
     "mappo-continuous": ("mappo", "spread", PPO | CONTINUOUS),
     "mappo-several-heads": ("mappo", "schedule", PPO),
     "mappo-teams-sampled": ("mappo", odd_games.Hunt, PPO | dict(steps=2048)),
-    "iql-in-doubt-unfinished": ("iql", odd_games.Tolls, VALUE | dict(steps=4096, gamma=0.5)),
+    "iql-in-doubt": ("iql", odd_games.Pot, VALUE | dict(steps=2048)),
     "ippo-mixed-and-tamed": ("ippo", odd_games.Pedals, PPO | dict(steps=2048)),
 }  # fmt: skip
 

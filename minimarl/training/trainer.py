@@ -156,23 +156,27 @@ class Trainer:
         if self.tracking.scoring is None:
             for row in self.history:
                 row |= {f"as_team/{name}": row[name] for name in row if is_score(name)}
-                row |= scored_as("seats", row, self.spec.agents)
 
     def add_row(self, interrupts: Interrupts) -> Row:
-        judge, step = self.judge, self.tally.step
+        step = self.tally.step
         with interrupts.at_once():
-            scores = judge.row(self.tally.longest)
+            scores = self.judge.row(self.tally.longest)
             if self.tracking.save_replays:
                 self.replay().save(self.path / "replays" / f"step-{step:09}.gif")
         summed = self.tracking.scoring == "team"
         row = {"step": step, "seconds": time.perf_counter() - self.began} | scores
         row |= self.tally.row(one_team(self.spec.agents) if summed else self.lineup.sides)
         self.history.append(row)
-        if judge.in_doubt:  # the whole run's evidence decides, for the earlier rows too
-            self.history = [scored_as(judge.scoring, row, self.spec.agents) for row in self.history]
+        self.rescore()
         row = self.history[-1]
         self.progress.note = f"return {figure(row['return'])}" + ", cut short" * ("capped" in row)
         return row
+
+    def rescore(self) -> None:
+        """In doubt, the evidence so far decides the kind of score, for the earlier rows too."""
+        if self.judge.in_doubt:
+            scoring = self.judge.scoring
+            self.history = [scored_as(scoring, row, self.spec.agents) for row in self.history]
 
     def replay(self) -> Animation:
         seed, sample = (
@@ -198,6 +202,7 @@ class Trainer:
         }
 
     def save(self) -> None:
+        self.rescore()
         checkpoint = self.checkpoint()
         folder.write_checkpoint(self.path / folder.CHECKPOINT, checkpoint)
         folder.write_metrics(self.path, self.history)
