@@ -92,6 +92,11 @@ def test_ordinary_values_pass_unchanged_and_wild_ones_keep_their_order(seed, siz
     assert np.abs(drawn_in).max() < 1000 * size
 
 
+def test_one_marker_may_stand_in_nearly_half_the_readings():
+    samples = np.float64([[0], [1], [2], [-9999], [-9999]] * 20)
+    assert -30 < Tamer(scales_of(samples), (1,))(samples[-1]) < -2
+
+
 EVERY_KIND = [
     spaces.Discrete(3, start=-1),
     spaces.MultiDiscrete([[2, 3]], start=[[5, 0]]),
@@ -157,13 +162,29 @@ class MaskedDice(games.GlobalDice):
         return np.arange(3) != self.cue
 
 
+class MaskedParts(games.GlobalDice):
+    action_space = spaces.Dict(answer=THREE)
+
+    def action_masks(self):
+        return {"answer": np.arange(3) != self.cue}
+
+    def step(self, action):
+        return super().step(action["answer"])
+
+
 def undeclared_masks():
     return Echo(show=lambda cue: {"observation": cue, "action_mask": np.arange(3) != cue})
 
 
 @pytest.mark.parametrize(
     "game",
-    [MaskedByMethod, MaskedByAgent, undeclared_masks, lambda: gymnasium.Wrapper(MaskedDice())],
+    [
+        MaskedByMethod,
+        MaskedByAgent,
+        MaskedParts,
+        undeclared_masks,
+        lambda: gymnasium.Wrapper(MaskedDice()),
+    ],
 )
 def test_masks_are_found_wherever_a_game_keeps_them(game):
     run = train(game, "random", 64)  # only the forbidden answer is ever paid
@@ -188,7 +209,11 @@ def one_reward(game, seen, paid, over, cut, infos):
     return seen, sum(paid.values()), all(over.values()), False, infos
 
 
-@pytest.mark.parametrize("change", [only_all, none_when_done, one_reward])
+def reward_for_all(game, seen, paid, *rest):
+    return seen, {"__all__": sum(paid.values())}, *rest
+
+
+@pytest.mark.parametrize("change", [only_all, none_when_done, one_reward, reward_for_all])
 def test_other_ways_to_report_a_step_mean_the_same(change):
     def course(game):
         with seeded(0):
@@ -244,6 +269,13 @@ class NoSpace(Echo):
         return self.action_spaces[agent]
 
 
+class LosesOne(odd.SharedList):
+    def step(self, actions):
+        outcome = Echo.step(self, actions)
+        self.possible_agents, self.stays = ["a"], {"a": range(4)}
+        return outcome
+
+
 def strangers(game, seen, paid, *rest):
     return seen, {agent.upper(): paid[agent] for agent in paid}, *rest
 
@@ -252,6 +284,7 @@ def strangers(game, seen, paid, *rest):
     ("game", "message"),
     [
         (odd.SharedList, r"reset\(\) left no agents.*possible_agents"),
+        (LosesOne, r"reset\(\) left \['a'\].*possible_agents"),
         (old_gym_space, "old gym package.*gymnasium"),
         (NoSeed, r"old form.*reset\(self, seed=None"),
         (odd.altered(reset=lambda seen, infos: seen), r"old form.*\(observations, infos\)"),

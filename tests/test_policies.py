@@ -67,5 +67,10 @@ def test_two_policies_share_no_memory_and_the_attribute_works_in_a_loop():
         answers = [first(blank), second(blank), run.policy(blank)]
     assert answers == [{"a": 1, "b": 2}, {"a": 2, "b": 1}, {"a": 2, "b": 2}]
     run.policy.reset()
-    del first, second
-    assert run.policy.memory is None
+    for seen in ({"a": 1, "b": 1}, blank, blank, blank):
+        policy = run.policy
+        answer = policy(seen)
+    assert answer == {"a": 1, "b": 1}
+    run.policy({"a": 0})
+    with pytest.raises(minimarl.UsageError, match="in a variable"):
+        run.policy({"b": 0})

@@ -4,6 +4,7 @@ import importlib
 import linecache
 import subprocess
 import sys
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
@@ -50,6 +51,8 @@ def payer(tmp_path, monkeypatch):
 
 
 def test_every_way_of_naming_a_game_follows_edits_to_what_it_imports(payer):
+    Path("helper.py").write_text("import gymnasium\ndef build(): return gymnasium.make('Payer-v0')")
+    Path("wrapper.py").write_text("def make():\n    import helper\n    return helper.build()")
     names = [
         "Payer-v0",
         "payer:Payer-v0",
@@ -57,6 +60,7 @@ def test_every_way_of_naming_a_game_follows_edits_to_what_it_imports(payer):
         "payer.py:Payer",
         lambda: gymnasium.Wrapper(payer.Payer()),
         lambda: gymnasium.make("Payer-v0"),
+        "wrapper.py:make",
     ]
 
     def digests():
@@ -97,6 +101,12 @@ def test_fingerprints_tell_closures_partials_and_neighbouring_lambdas_apart():
         return lambda: games.Pension(limit)
 
     assert fingerprint(make(3)) == fingerprint(make(3)) != fingerprint(make(4))
+
+    @dataclass(slots=True)
+    class Factory:
+        limit: int
+
+    assert fingerprint(Factory(3)) == fingerprint(Factory(3)) != fingerprint(Factory(4))
     assert fingerprint(partial(games.Pension, 3)) != fingerprint(partial(games.Pension, 4))
     assert fingerprint(lambda: games.Pension(3)) != fingerprint(lambda: games.Pension(4))
 

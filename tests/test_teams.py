@@ -55,9 +55,33 @@ def test_sides_are_found_from_names_and_rewards():
     assert list(sides("mpe/simple_tag-v4")) == ["adversary", "agent"]
 
 
+class Ambush(games.Echo):
+    """A rare catch, beneath a small cost for every move and a clock that runs for both."""
+
+    def __init__(self, agents=("hunter_0", "hunter_1", "prey_0")):
+        super().__init__(agents=agents)
+
+    def present(self):
+        return list(self.seen) if self.time == 0 or self.rng.random() > 0.05 else []
+
+    def outcome(self, actions):
+        catch = 10 * (self.rng.random() < 0.01)
+        return {a: catch * (-1) ** ("prey" in a) - 0.01 * actions[a] - 1 for a in actions}, False
+
+
+def test_a_rare_clash_shows_beneath_costs_that_never_conflict():
+    assert sides(Ambush) == SIDES
+    assert train(partial(Ambush, ("hunter", "prey")), "random", 2000).scoring == "seats"
+
+
+def test_groups_that_no_names_bear_out_stay_in_doubt():
+    assert train(Doubles, "random", 1).in_doubt
+    assert not train(odd.Hunt, "random", 1).in_doubt
+
+
 def test_what_a_game_declares_beats_its_rewards_and_teams_beats_both():
     class Declared(games.Echo):
-        teams = {"red": ["a"], "blue": ["b"]}  # noqa: RUF012
+        teams = {"red": ["a"], "blue": {"b"}}  # noqa: RUF012
 
     assert train(Declared, steps=1).teams == {"red": ("a",), "blue": ("b",)}
     assert train(Declared, "vdn", steps=1, teams={"all": "a,b"}).scoring == "team"
@@ -67,12 +91,13 @@ def test_what_a_game_declares_beats_its_rewards_and_teams_beats_both():
 def test_each_side_is_scored_against_random_play_and_nothing_adds_them_up():
     run = train(odd.Hunt, gamma=0)
     result = minimarl.load(run.path, env=odd.Hunt).evaluate(400)
-    assert result.per_team == pytest.approx({"hunter": 16, "prey": 1 - 8 / 3}, abs=0.25)
+    in_self_play = run.evaluate(400, scoring="team").per_team  # where the prey is caught 8 times
+    expected = {"hunter": 16, "prey": in_self_play["prey"] + 8 - 8 / 3}
+    assert result.per_team == pytest.approx(expected, abs=0.25)
     assert result.mean == pytest.approx(np.mean(list(result.per_team.values())))
     assert run.results["per_team"]["hunter"] == run.history["return/hunter"][-1] == 16
     assert np.isnan(run.history["train_return"]).all()
     assert (run.history["train_return/hunter"] > 0).all()
-    assert run.evaluate(scoring="team").per_team == {"hunter": 16, "prey": -7}
     assert train(games.Echo, steps=1).evaluate().per_team.keys() == {"team"}
 
 

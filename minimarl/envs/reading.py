@@ -8,7 +8,10 @@ from minimarl.interface import Array
 
 MOST_PIXELS = 2**17  # in all the agents' images and channels, before they are scaled down
 SMALLEST_SIDE = 48  # to which the longer one is scaled by default
-GAP, MOST_MARKERS = 50, 0.2  # a marker lies this many times beyond the rest, and is this rare
+GAP, MOST_MARKERS = (
+    50,
+    0.2,
+)  # a marker lies this many times beyond the rest, and is rare or repeated
 
 
 @dataclass(frozen=True)
@@ -49,9 +52,10 @@ def scales_of(samples: Array) -> Array:
     distance = np.sort(np.abs(samples - centre), 0)
     beyond = np.arange(len(samples))[::-1, None]  # how many lie further out
     following = np.concatenate([distance[1:], np.full_like(distance[:1], np.inf)])
-    is_edge = (
-        (distance > 0) & (following > GAP * distance) & (beyond <= MOST_MARKERS * len(samples))
-    )
+    within = (distance > 0).cumsum(0)
+    are_rare = beyond <= np.minimum(MOST_MARKERS * len(samples), within / 2)
+    are_one_value = (following == distance[-1]) & (beyond >= 5)
+    is_edge = (distance > 0) & (following > GAP * distance) & (are_rare | are_one_value)
     width = np.where(is_edge, distance, np.inf).min(0)  # inf if it never changed
     fence = width * np.where(width < distance[-1], 5, 100)  # better play may go much further
     origin = np.where(np.abs(centre) > 1000 * width, centre, 0)

@@ -29,8 +29,12 @@ def checked_teams(given: Any, agents: tuple[str, ...]) -> Teams:
     teams = {}
     for name, members in given.items():
         several = isinstance(members, list | tuple | set) and str(members) not in agents
-        listed = members if several else [members] if members in agents else str(members).split(",")
-        found = [each if each in agents else match("agent", each, agents) for each in listed]
+        listed = (
+            members if several else [members] if str(members) in agents else str(members).split(",")
+        )
+        found = [
+            str(each) if str(each) in agents else match("agent", each, agents) for each in listed
+        ]
         teams[str(name)] = tuple(sorted(found, key=agents.index))
         if not found or (name in agents and found != [name]):
             raise UsageError(f"The team {name!r} needs members, and a name that is no agent's.")
@@ -47,27 +51,37 @@ class Changes:
     """
 
     def __init__(self, agents: int) -> None:
-        self.sums = np.zeros((4, agents, agents))
-        self.both, self.agreement, self.product, self.total_moved = self.sums
+        self.sums = np.zeros((5, agents, agents))
+        self.both, self.agreement, self.product, self.squares, self.total_moved = self.sums
 
     def add(self, before: Array, after: Array) -> None:
         rounding = 1e-6 * (np.abs(before) + np.abs(after))
-        change = after - before
-        sign = np.sign(change) * (np.abs(change) > rounding)
+        change = (after - before) * (np.abs(after - before) > rounding)
+        sign = np.sign(change)
         self.both += np.abs(sign).T @ np.abs(sign)
         self.agreement += sign.T @ sign
         self.product += change.T @ change
+        self.squares += np.square(change).T @ np.square(change)
         self.total_moved += (np.abs(change.sum(-1)) > rounding.sum(-1)).sum()
 
-    @property
-    def constant_sum(self) -> bool:
-        return bool(not self.total_moved.any() and self.both.trace() >= ENOUGH / 2)
+    def often_opposed(self) -> Array:
+        """The sum is constant, or far more often than by chance one gains as the other loses."""
+        if not self.total_moved.any() and self.both.trace() >= ENOUGH / 2:
+            return ~np.eye(len(self.both), dtype=bool)
+        return -self.agreement > np.maximum(4 * self.both**0.5, 0.3 * self.both)
 
-    def conflicts(self) -> Array:
-        """Far more often than chance allows, one gains as the other loses."""
-        others = ~np.eye(len(self.both), dtype=bool)
-        tug = -self.agreement > np.maximum(4 * self.both**0.5, 0.3 * self.both)
-        return others if self.constant_sum else tug
+    def much_opposed(self, errors: float = 4) -> Array:
+        """The same by size, so that a rare catch shows beneath a small cost at every step."""
+        return (-self.product > errors * self.squares**0.5) & (self.correlation() < -0.2)
+
+    def correlation(self) -> Array:
+        size = self.product.diagonal() ** 0.5
+        return self.product / np.outer(size, size).clip(min=1e-300)
+
+    def leads(self) -> Array:
+        """How much the difference between two agents has varied."""
+        own = self.product.diagonal()
+        return own[:, None] + own - 2 * self.product
 
 
 class Evidence:
@@ -92,44 +106,59 @@ class Evidence:
             self.last_return, self.running[ended] = returns[-1:], 0
 
     @property
-    def unconfirmed(self) -> bool:
-        """The steps show a conflict that more episodes would bear out, or clear."""
-        some_episodes = self.episodes.both.max() > 0
-        return bool(some_episodes and self.conflicts().any() > self.episodes.conflicts().any())
-
-    @property
     def enough(self) -> bool:
-        return bool((self.steps.both + self.episodes.both).diagonal().min() >= ENOUGH)
+        """Every agent's rewards have varied, and none of them even looks like a conflict."""
+        changes = (self.steps.both + self.episodes.both).diagonal()
+        suspected = self.steps.much_opposed(errors=1.5) & ~self.paid_in_turn()
+        return bool(changes.min() >= ENOUGH and not suspected.any())
 
-    def conflicts(self) -> Array:
-        """Agents who are merely paid in turn conflict step by step, but not over an episode."""
-        episodes = self.episodes
-        cleared = (episodes.both >= 100) & (episodes.agreement > -0.2 * episodes.both)
-        return episodes.conflicts() | (self.steps.conflicts() & ~cleared)
+    def paid_in_turn(self) -> Array:
+        """One agent's lead over another, step by step, comes to nothing over whole episodes."""
+        return (self.episodes.both >= ENOUGH / 4) & (self.episodes.leads() < self.steps.leads() / 4)
+
+    def conflicts(self, only_clashes: bool) -> Array:
+        """A clash is a gain and a loss in one step. Team-mates may also just share out the work."""
+        steps, episodes = self.steps, self.episodes
+        if only_clashes:
+            return steps.much_opposed() & ~self.paid_in_turn()
+        by_step = (steps.much_opposed() | steps.often_opposed()) & ~self.paid_in_turn()
+        return by_step | episodes.often_opposed()
 
     def allies(self) -> Array:
+        """Their rewards nearly always move together, or their large ones do."""
         both = self.steps.both + self.episodes.both
-        return self.steps.agreement + self.episodes.agreement > np.maximum(
-            4 * both**0.5, 0.8 * both
+        often = self.steps.agreement + self.episodes.agreement > np.maximum(
+            3 * both**0.5, 0.8 * both
         )
+        levels = [level for level in (self.steps, self.episodes) if level.both.any()]
+        return often | ((both > 4) & np.all([level.correlation() > 0.8 for level in levels], 0))
 
     def gain_together(self, sides: Array) -> bool:
-        """Whether what the sides win in common outweighs what they take from each other."""
-        if self.steps.constant_sum:
-            return False
-        level = self.episodes if self.episodes.both.any() else self.steps
-        return bool(level.product[sides[:, None] != sides].sum() > 0)
+        """Whether what the sides win in common outweighs what they take from each other.
+
+        Over steps alone, a prize that is merely paid at one moment would seem to. Over episodes
+        alone, so would a cost for the time that they take.
+        """
+        levels = [level for level in (self.steps, self.episodes) if level.both.any()]
+        return all(level.product[sides[:, None] != sides].sum() > 0 for level in levels)
 
 
-def sides_of(agents: tuple[str, ...], evidence: Evidence) -> Teams:
-    """With a conflict anywhere, a side is those who are paid alike, or named alike among others."""
-    conflicts = evidence.conflicts()
-    if not conflicts.any():
-        return one_team(agents)
-    stems = np.array([re.sub(r"[\W_]*\d+$", "", agent) or agent for agent in agents])
+def stems_of(agents: tuple[str, ...]) -> Array:
+    """Names without their numbers."""
+    return np.array([re.sub(r"[\W_]*\d+$", "", agent) or agent for agent in agents])
+
+
+def has_roles(agents: tuple[str, ...]) -> bool:
+    """As with hunter_0, hunter_1 and prey_0."""
+    return 1 < len(set(stems_of(agents))) < len(agents)
+
+
+def sides_of(agents: tuple[str, ...], conflicts: Array, allies: Array) -> Teams:
+    """A side is those who are paid alike, or who are named alike among others."""
+    stems = stems_of(agents)
     named_alike = (stems[:, None] == stems) & (len(set(stems)) > 1)
-    at_peace = ~(named_alike @ (named_alike & conflicts).any(1))
-    linked = evidence.allies() | (named_alike & at_peace) | np.eye(len(agents), dtype=bool)
+    united = ~(named_alike @ (named_alike & conflicts).any(1))
+    linked = allies | (named_alike & united) | np.eye(len(agents), dtype=bool)
     for _ in range(len(agents).bit_length()):  # an ally's ally is one too
         linked = linked @ linked
     teams = {}
@@ -147,6 +176,7 @@ class Lineup:
     agents: tuple[str, ...]
     sides: Teams
     sure: bool = True
+    at_peace: bool = False  # rewards have varied with no conflict, so only a clash counts now
     evidence: Evidence = field(init=False)
 
     def __post_init__(self) -> None:
@@ -172,27 +202,37 @@ class Lineup:
         return self.sides
 
     def review(self) -> None:
-        if not self.sure and len(self.sides) == 1:
-            self.sides = sides_of(self.agents, self.evidence)
-            one = len(self.sides) == 1
-            self.sure = self.evidence.enough if one else len(self.sides) < len(self.agents)
+        if self.sure:
+            return
+        conflicts = self.evidence.conflicts(only_clashes=self.at_peace)
+        if conflicts.any():
+            first = len(self.sides) == 1
+            self.sides = sides_of(self.agents, conflicts, self.evidence.allies())
+            self.sure = first and has_roles(self.agents)
+        elif len(self.sides) == 1:
+            self.at_peace = self.at_peace or self.evidence.enough
 
     def observe(self, step: Transition) -> bool:
         """Take in a step of training. True if it is the first to show a conflict."""
         if self.sure:
             return False
-        at_peace = len(self.sides) == 1
+        was_one = len(self.sides) == 1
         self.evidence.add(step)
         self.review()
-        return at_peace and len(self.sides) > 1
+        return was_one and len(self.sides) > 1
 
     def saved(self) -> dict[str, Any]:
         levels = [] if self.sure else [self.evidence.steps, self.evidence.episodes]
-        return {"sides": self.sides, "sure": self.sure, "sums": [x.sums.tolist() for x in levels]}
+        return {
+            "sides": self.sides,
+            "sure": self.sure,
+            "at_peace": self.at_peace,
+            "sums": [x.sums.tolist() for x in levels],
+        }
 
     @classmethod
     def restored(cls, agents: tuple[str, ...], saved: Mapping[str, Any]) -> Self:
-        lineup = cls(agents, saved["sides"], saved["sure"])
+        lineup = cls(agents, saved["sides"], saved["sure"], saved["at_peace"])
         levels = lineup.evidence.steps, lineup.evidence.episodes
         for level, sums in zip(levels, saved["sums"], strict=False):
             level.sums[:] = sums

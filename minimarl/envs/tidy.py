@@ -12,14 +12,15 @@ from pettingzoo.utils import BaseParallelWrapper
 from minimarl.errors import GameFault, UsageError
 
 LIMITS = ("max_cycles", "max_steps", "max_episode_steps", "_max_episode_steps")
+NO_LIMIT = 10**6  # or more steps: a way of saying that there is none
 
 
 def after_reset(outcome: Any) -> tuple[Any, Any]:
-    if not (isinstance(outcome, tuple | list) and len(outcome) == 2) or not isinstance(
-        outcome[1], Mapping | None
-    ):
+    is_pair = isinstance(outcome, tuple | list) and len(outcome) == 2
+    if not is_pair or not isinstance(outcome[1], Mapping | None):
         raise UsageError(
-            "The game's reset() has the old form. It must return (observations, infos)."
+            "The game's reset() has the old form, or another. "
+            "It must return (observations, infos), and infos must be a dictionary."
         )
     return outcome[0], outcome[1] or {}
 
@@ -55,7 +56,8 @@ class Tidy(BaseParallelWrapper):
     def time_limit(self) -> int:
         """The most steps that the game says an episode has, or 0."""
         limits = [self.declared(name) for name in LIMITS]
-        return max((int(n) for n in limits if isinstance(n, int | np.integer)), default=0)
+        whole = [int(n) for n in limits if isinstance(n, int | np.integer)]
+        return max((n for n in whole if n < NO_LIMIT), default=0)
 
     def by_agent(self, what: str, column: Any) -> dict[Any, Any]:
         if not hasattr(column, "items"):
@@ -69,7 +71,8 @@ class Tidy(BaseParallelWrapper):
             share = np.asarray(paid, float).item() / len(self.agents)  # of the team's reward
             return dict.fromkeys(self.agents, share)
         paid = self.by_agent("rewards", paid)
-        paid.pop("__all__", None)
+        if (total := paid.pop("__all__", None)) is not None and not paid:
+            return self.rewards(total)
         if strangers := paid.keys() - self.everyone:
             raise GameFault(f"{strangers} got a reward, but possible_agents is {self.everyone}")
         return paid
@@ -86,9 +89,13 @@ class Tidy(BaseParallelWrapper):
         parameters = inspect.signature(self.masker, annotation_format=Format.STRING).parameters
         if any(each.default is each.empty for each in parameters.values()):
             masks = {agent: self.masker(agent) for agent in agents}
-        elif not isinstance(masks := self.masker(), Mapping) and len(self.everyone) == 1:
-            masks = {agents[0]: masks}
+        else:
+            masks = self.masker()
+            if len(self.everyone) == 1 and not (isinstance(masks, Mapping) and agents[0] in masks):
+                masks = {agents[0]: masks}
         masks = self.by_agent("action_masks()", masks)
+        if strangers := masks.keys() - self.everyone:
+            raise GameFault(f"action_masks() names {strangers}, and the agents are {self.everyone}")
         self.masks_apart = any("action_mask" not in (infos.get(a) or {}) for a in agents)
         return {**infos} | {
             a: {"action_mask": masks.get(a), **(infos.get(a) or {})} for a in agents
@@ -97,9 +104,11 @@ class Tidy(BaseParallelWrapper):
     def reset(self, seed: int | None = None, options: Any = None) -> Any:
         seen, infos = after_reset(self.env.reset(seed=seed, options=options))
         self.agents = list(getattr(self.env, "agents", seen))
-        if not self.agents:
+        aliased = getattr(self.env, "agents", None) is getattr(self.env, "possible_agents", ())
+        if not self.agents or (aliased and len(self.agents) < len(self.everyone)):
             raise GameFault(
-                "reset() left no agents. If `agents` is the list `possible_agents` itself, "
+                f"reset() left {self.agents or 'no agents'}. "
+                "If `agents` is the list `possible_agents` itself, "
                 "emptying one empties both: write `self.agents = self.possible_agents[:]`"
             )
         self.everyone = self.everyone or list(getattr(self.env, "possible_agents", self.agents))

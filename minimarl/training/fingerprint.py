@@ -17,7 +17,7 @@ import symtable
 import sys
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass, field, fields
+from dataclasses import MISSING, dataclass, field, fields
 from functools import cached_property, partial
 from pathlib import Path
 from types import CodeType, ModuleType
@@ -28,9 +28,12 @@ import numpy as np
 from minimarl.training.sources import (
     digest_of_folder,
     digest_of_modules,
+    entries_for,
     imports_in,
     is_installed,
     library_digest,
+    modules_named,
+    texts_in,
 )
 
 GENERATORS = random.Random, np.random.Generator, np.random.RandomState  # use changes their state
@@ -68,13 +71,6 @@ def library_origin(as_loaded: bool) -> str:
     members += [each for kind in classes for each in vars(kind).values()]
     patches = {f for f in members if inspect.isfunction(f) and f.__module__ == "__main__"}
     return digest([library_digest(as_loaded), *sorted(origin_of(f).digest(True) for f in patches)])
-
-
-def registries() -> list[dict[str, Any]]:
-    import gymnasium
-    import pettingzoo
-
-    return [gymnasium.registry, pettingzoo.parallel_registry, pettingzoo.aec_registry]
 
 
 def definition_of(function: Any) -> tuple[str, ast.AST] | None:
@@ -141,16 +137,14 @@ class Walk:
         if not isinstance(name, str) or name in self.names:
             return
         self.names.add(name)
-        where, _, last = name.rpartition(":")
-        if where.endswith(".py") and Path(where).is_file():
-            self.origin.texts.append(digest_of_folder(Path(where)))
-        elif all(map(str.isidentifier, where.split("."))):
-            self.origin.modules.add(where)
-        for registry in registries() if "gymnasium" in sys.modules else []:
-            if entry := registry.get(last):
-                self.visit([getattr(entry, each.name) for each in fields(entry)])
-                with suppress(Exception):  # making the game will say what is wrong
-                    self.visit(pkgutil.resolve_name(entry.entry_point))
+        file = name.rpartition(":")[0]
+        if file.endswith(".py") and Path(file).is_file():
+            self.origin.texts.append(digest_of_folder(Path(file)))
+        self.origin.modules |= modules_named(name)
+        for entry in entries_for(name):
+            self.visit([getattr(entry, each.name) for each in fields(entry)])
+            with suppress(Exception):  # making the game will say what is wrong
+                self.visit(pkgutil.resolve_name(entry.entry_point))
 
     def is_home(self, module: str) -> bool:
         self.origin.modules.add(module)
@@ -180,7 +174,7 @@ class Walk:
             return [thing.__wrapped__]
         if self.is_home(type(thing).__module__):
             self.seen[id(thing)] = thing
-            return [type(thing), getattr(thing, "__dict__", {})]
+            return [type(thing), object.__getstate__(thing)]
         return None
 
     def class_parts(self, kind: type) -> list[Any]:
@@ -190,10 +184,11 @@ class Walk:
             written = inspect.isfunction(member) and member.__code__.co_name == name
             if not name.startswith(("__", "_abc")) or (written and not generated(member)):
                 parts += [name, member]
-        factories = getattr(kind, "__dataclass_fields__", {}).values()
-        return parts + [
-            each.default_factory for each in factories if callable(each.default_factory)
-        ]
+        for each in getattr(kind, "__dataclass_fields__", {}).values():
+            parts += [
+                value for value in (each.default, each.default_factory) if value is not MISSING
+            ]
+        return parts
 
     def function_parts(self, function: Any, at_home: bool) -> list[Any]:
         """One that another function made holds that one's arguments, wherever it is from."""
@@ -209,8 +204,8 @@ class Walk:
             text, node = definition
             names = globals_in(symtable.symtable(ast.unparse(node), "", "exec"))
             self.origin.modules |= imports_in(node, None)
-            for each in ast.walk(node):
-                self.follow_name(each.value if isinstance(each, ast.Constant) else None)
+            for each in texts_in(node):
+                self.follow_name(each)
         names = names - set(function.__code__.co_freevars)
         used = [(name, function.__globals__.get(name)) for name in sorted(names)]
         return [text, function.__defaults__, function.__kwdefaults__, held, used]

@@ -24,26 +24,40 @@ class Player:
     translator: Translator
     sample: bool  # as the run was scored
     needs_masks: bool  # the game keeps them in a method, which a policy cannot reach
-    handed_on: Memory = None
+    made: int = 0  # policies so far
+    handed_on: tuple[int, Memory, list[Any]] = (0, None, [])  # by which policy, and for whom
 
 
 class Policy:
     """It keeps its own memory, so call `reset` whenever the game is reset.
 
     `run.policy(observations)` in a loop makes a new policy for each step. So one that is dropped
-    after a single use hands a copy of its memory on to the next.
+    after a single use hands its memory on to those that were made after it.
     """
 
     def __init__(self, player: Player) -> None:
         self.player, self.learner, self.translator = player, player.learner, player.translator
-        self.memory, self.uses = player.handed_on, 0
+        self.number = player.made = player.made + 1
+        self.memory: Memory = None
+        self.uses, self.agents = 0, list[Any]()
 
     def __del__(self) -> None:
         if self.uses == 1:
-            self.player.handed_on = self.memory
+            self.player.handed_on = self.number, self.memory, self.agents
 
     def reset(self) -> None:
         self.memory, self.uses = None, self.uses + 1
+
+    def recall(self, agents: list[Any]) -> Memory:
+        giver, memory, played = self.player.handed_on
+        if self.uses or giver > self.number:
+            return self.memory
+        if memory is not None and memory.size and agents and not set(agents) & set(played):
+            raise UsageError(
+                "These agents have memories, and each `run.policy` is a new policy. "
+                "Keep one in a variable for each group of agents: first = run.policy"
+            )
+        return memory
 
     def arrays(self, observations: ByAgent, infos: ByAgent) -> tuple[list[Any], Array, Array]:
         agents = [agent for agent in observations if agent in self.translator.index]
@@ -68,8 +82,8 @@ class Policy:
         agents, obs, mask = self.arrays(observations, infos or {})
         sample = self.player.sample if sample is None else convert("sample", sample, bool)
         explore = sample and is_stochastic(self.learner)
-        action, self.memory = self.learner.act(obs, mask, self.memory, explore=explore)
-        self.uses += 1
+        action, self.memory = self.learner.act(obs, mask, self.recall(agents), explore=explore)
+        self.uses, self.agents = self.uses + 1, agents
         return self.translator.actions(action[0], agents)
 
     def probabilities(
@@ -82,9 +96,9 @@ class Policy:
             if not isinstance(space, spaces.Discrete):
                 raise UsageError(f"probabilities needs Discrete actions; {agent!r} has {space}.")
         if hasattr(self.learner, "probabilities"):
-            chances = self.learner.probabilities(obs, mask, self.memory)
+            chances = self.learner.probabilities(obs, mask, self.recall(agents))
         else:
-            action, _ = self.learner.act(obs, mask, self.memory, explore=False)
+            action, _ = self.learner.act(obs, mask, self.recall(agents), explore=False)
             chances = np.arange(mask.shape[-1]) == action[..., None]
         own = {a: chances[0, self.translator.index[a], 0, : played[a].n] for a in agents}
         return {agent: p / p.sum(dtype=float) for agent, p in own.items()}

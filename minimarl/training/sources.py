@@ -9,6 +9,7 @@ import sysconfig
 from collections.abc import Iterable
 from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 LIBRARY = Path(__file__).resolve().parents[1]
 NUMERICAL = {"numpy", "torch"}  # a new release changes only the rounding, as a new CPU does
@@ -62,6 +63,35 @@ def is_installed(name: str) -> bool:
     return bool(in_packages) or file.is_relative_to(sysconfig.get_path("stdlib"))
 
 
+def registries() -> list[dict[str, Any]]:
+    import gymnasium
+    import pettingzoo
+
+    return [gymnasium.registry, pettingzoo.parallel_registry, pettingzoo.aec_registry]
+
+
+def entries_for(name: str) -> list[Any]:
+    """The registered games that a text such as `Id` or `module:Id` may mean."""
+    found = (each.get(name.rpartition(":")[2]) for each in registries())
+    return [entry for entry in found if entry]
+
+
+def modules_named(text: str) -> set[str]:
+    """A text may name code: as `module:NAME`, or as the id of a game that was registered."""
+    points = [text, *(entry.entry_point for entry in entries_for(text))]
+    homes = {
+        p.rpartition(":")[0] if isinstance(p, str) else str(getattr(p, "__module__", ""))
+        for p in points
+        if p
+    }
+    return {home for home in homes if all(map(str.isidentifier, home.split(".")))}
+
+
+def texts_in(tree: ast.AST) -> list[str]:
+    constants = (node.value for node in ast.walk(tree) if isinstance(node, ast.Constant))
+    return [each for each in constants if isinstance(each, str)]
+
+
 def imports_in(tree: ast.AST, package: str | None) -> set[str]:
     """Every name that may be a module, wherever in the text it is imported."""
     names = set()
@@ -93,11 +123,12 @@ def loaded_text(name: str, file: Path) -> bytes:
 
 
 @lru_cache(maxsize=256)
-def imports_of(text: bytes, package: str | None) -> set[str]:
+def mentions_in(text: bytes, package: str | None) -> tuple[set[str], list[str]]:
     try:
-        return imports_in(ast.parse(text), package)
+        tree = ast.parse(text)
     except SyntaxError:  # it will be reported if it is ever imported
-        return set()
+        return set(), []
+    return imports_in(tree, package), texts_in(tree)
 
 
 def digest_of_modules(roots: Iterable[str], as_loaded: bool) -> str:
@@ -115,7 +146,8 @@ def digest_of_modules(roots: Iterable[str], as_loaded: bool) -> str:
             found[name] = hashlib.sha256(text).hexdigest()
             package = name if file.stem == "__init__" else name.rpartition(".")[0]
             package = getattr(getattr(sys.modules.get(name), "__spec__", None), "parent", package)
-            waiting |= imports_of(text, package) if file.suffix == ".py" else set()
+            imports, texts = mentions_in(text if file.suffix == ".py" else b"", package)
+            waiting = waiting.union(imports, *map(modules_named, texts))
         elif "." not in name and name not in {"minimarl", *NUMERICAL, *sys.stdlib_module_names}:
             found[name] = digest_of_package(file, as_loaded)
     return hashlib.sha256(repr(sorted(found.values())).encode()).hexdigest()

@@ -2,14 +2,15 @@
 
 import math
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import closing, suppress
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from minimarl.envs.adapter import OutsideGame
 from minimarl.envs.reading import Reading, scales_of, usual_image_size
-from minimarl.envs.teams import Lineup
+from minimarl.envs.teams import Lineup, checked_teams, has_roles
+from minimarl.errors import UsageError
 from minimarl.interface import Array, GameSpec
 from minimarl.parts.actions import random_action
 from minimarl.training.loop import play, seeded
@@ -32,14 +33,24 @@ def agent_scales(samples: Array) -> Array:
     return scales_of(rows if len(rows) else np.zeros((1, rows.shape[1])))
 
 
+def settles(lineup: Lineup) -> bool:
+    """Whether more random play would be wasted. Agents with roles have to show that they agree."""
+    evidence = lineup.evidence
+    if lineup.sure or evidence.episodes.often_opposed().any():
+        return True
+    if evidence.conflicts(only_clashes=False).any():
+        return len(lineup.agents) == 2 and not evidence.episodes.both.any()
+    return evidence.enough and (evidence.allies().all() or not has_roles(lineup.agents))
+
+
 def survey(make: Callable[[], Any], teams: Any = None, image_size: int | None = None) -> Survey:
     """The same for every seed and every method, so that their runs can be compared."""
     with seeded(0), closing(OutsideGame(make, 1, 0, False, Reading())) as game:
         declared, env = game.spec, game.envs[0]
         agents, own_teams = declared.agents, env.declared("teams")
-        if teams is None and isinstance(own_teams, dict):  # it may mean something else by the word
-            members = [str(each) for team in own_teams.values() for each in np.ravel(team)]
-            teams = own_teams if sorted(members) == sorted(agents) else None
+        if teams is None:
+            with suppress(UsageError):  # it may mean something else by the word
+                teams = checked_teams(own_teams, agents)
     size = image_size or usual_image_size(len(agents), declared.obs_shape)
     lineup = Lineup.stated(declared, teams)
     lineup.sure = teams is not None or len(agents) == 1
@@ -48,17 +59,16 @@ def survey(make: Callable[[], Any], teams: Any = None, image_size: int | None = 
         spec, dials = game.spec, game.spec.dials()
         kept: list[tuple[Array, Array]] = []
         rounds = np.clip(MOST_VALUES // (COPIES * math.prod(declared.state_shape)), 4, ROUNDS)
+        most = 4 * rounds
         lineup.evidence.begin(COPIES)
         steps = play(game, lambda obs, mask, memory: (random_action(mask, dials), None))
         for played, step in enumerate(steps, 1):
             lineup.evidence.add(step)
             if len(kept) * step.obs.size <= MOST_KEPT:
                 kept.append((step.obs, step.alive))
-            last = played == 4 * rounds
-            if last or (played % rounds == 0 and (lineup.sure or not lineup.evidence.unconfirmed)):
-                lineup.review()
-                if last or lineup.sure or lineup.in_doubt:
-                    break
+            if played % rounds == 0 and (played == most or settles(lineup)):
+                break
+        lineup.review()
 
     with_mask = game.translator.unseen_masks and len(spec.obs_shape) == 1
     reading = Reading("uint8", size, with_mask=with_mask)

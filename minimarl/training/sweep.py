@@ -19,12 +19,13 @@ from minimarl.errors import UsageError
 from minimarl.settings import convert, literal
 from minimarl.training import folder, remote
 from minimarl.training.algorithm import AlgorithmChoice, AlgorithmName, choose
-from minimarl.training.fingerprint import Origin, registries
+from minimarl.training.fingerprint import Origin
 from minimarl.training.groups import INCIDENTAL
 from minimarl.training.interrupts import Interrupted, listening
 from minimarl.training.plan import Plan
 from minimarl.training.progress import Progress
 from minimarl.training.run import Run
+from minimarl.training.sources import registries
 from minimarl.training.train import carry_out
 from minimarl.training.workers import Workers
 
