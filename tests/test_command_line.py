@@ -113,7 +113,7 @@ def test_ctrl_c_saves_and_says_how_to_go_on(tmp_path):
         process.send_signal(signal.SIGINT)
         said = process.stderr.read()
     assert (process.returncode, "Traceback" in said) == (130, False)
-    assert "minimarl resume runs/vdn_spread_seed0" in said
+    assert f"minimarl resume {Path.cwd()}/runs/vdn_spread_seed0" in said
     assert minimarl.load("runs/vdn_spread_seed0").step > 1000
 
 

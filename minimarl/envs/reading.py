@@ -7,7 +7,7 @@ import numpy as np
 from minimarl.interface import Array
 
 MOST_PIXELS = 2**17  # in all the agents' images and channels, before they are scaled down
-SMALLEST_SIDE = 48  # to which the longer one is scaled by default
+SHORTEST_SCALED = 48  # to which the longer one is scaled by default
 GAP, MOST_MARKERS = (
     50,
     0.2,
@@ -25,9 +25,9 @@ class Reading:
 
 def usual_image_size(agents: int, shape: tuple[int, ...]) -> int | None:
     excess = agents * np.prod(shape) / MOST_PIXELS
-    if len(shape) < 3 or excess <= 1 or max(shape[1:]) <= SMALLEST_SIDE:
+    if len(shape) < 3 or excess <= 1 or max(shape[1:]) <= SHORTEST_SCALED:
         return None
-    return max(SMALLEST_SIDE, int(max(shape[1:]) / excess**0.5))
+    return max(SHORTEST_SCALED, int(max(shape[1:]) / excess**0.5))
 
 
 def scaled_down(image: Array, longest: int) -> Array:

@@ -140,7 +140,7 @@ def read(space: Any, value: Any, as_declared: bool = False) -> Array:
     if isinstance(space, spaces.Box):
         return read_box(space, value, as_declared)
     if isinstance(space, spaces.Discrete):
-        return one_hot(value, space, space.start, space.n)
+        return read_choice(value, space, space.start, space.n)
     if isinstance(space, spaces.Dict | spaces.Tuple):
         wanted = {key: part for key, part in parts_of(space).items() if not is_mission(part)}
         parts = {key: read(part, value[key], as_declared) for key, part in wanted.items()}
@@ -149,13 +149,15 @@ def read(space: Any, value: Any, as_declared: bool = False) -> Array:
         return seen[0] if lone_image else np.concatenate([*parts.values()], None)
     if isinstance(space, spaces.MultiDiscrete):
         heads = zip(np.ravel(value), space.start.flat, space.nvec.flat, strict=True)
-        return np.concatenate([one_hot(each, space, start, size) for each, start, size in heads])
+        return np.concatenate(
+            [read_choice(each, space, start, size) for each, start, size in heads]
+        )
     if value not in space:
         raise ValueError(f"{value} does not lie in {space}")
     return np.asarray(spaces.flatten(space, value))
 
 
-def one_hot(value: Any, space: Any, start: Any, size: Any) -> Array:
+def read_choice(value: Any, space: Any, start: Any, size: Any) -> Array:
     index = np.asarray(value).item() - int(start)
     if not 0 <= index < size or index % 1:
         raise ValueError(f"{value} does not lie in {space}")

@@ -40,7 +40,7 @@ def settles(lineup: Lineup) -> bool:
         return True
     if evidence.conflicts(only_clashes=False).any():
         return len(lineup.agents) == 2 and not evidence.episodes.both.any()
-    return evidence.enough and (evidence.allies().all() or not has_roles(lineup.agents))
+    return evidence.enough and (bool(evidence.allies().all()) or not has_roles(lineup.agents))
 
 
 def survey(make: Callable[[], Any], teams: Any = None, image_size: int | None = None) -> Survey:
