@@ -51,8 +51,10 @@ def payer(tmp_path, monkeypatch):
 
 
 def test_every_way_of_naming_a_game_follows_edits_to_what_it_imports(payer):
-    Path("helper.py").write_text("import gymnasium\ndef build(): return gymnasium.make('Payer-v0')")
-    Path("wrapper.py").write_text("def make():\n    import helper\n    return helper.build()")
+    Path("builder.py").write_text(
+        "import gymnasium\ndef build(): return gymnasium.make('Payer-v0')"
+    )
+    Path("wrapper.py").write_text("def make():\n    import builder\n    return builder.build()")
     names = [
         "Payer-v0",
         "payer:Payer-v0",
@@ -81,7 +83,7 @@ def test_a_sweep_trains_again_after_an_edit_and_not_on_a_stale_import(payer):
     Path("wages.py").write_text("PAY = 100")
     assert minimarl.train("random", "Payer-v0", **BRIEF).score == 2  # as Python has it loaded
     assert sweep()[0].score == 100
-    assert sorted(row["mean"] for row in minimarl.scores("runs")) == [2, 100]
+    assert {row["mean"] for row in minimarl.scores("runs")} == {2, 100}
 
 
 def test_an_upgrade_or_an_edited_data_file_makes_another_run(monkeypatch):

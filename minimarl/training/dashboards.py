@@ -34,7 +34,7 @@ class Dashboards:
                 id=earlier[-1].stem.removeprefix("run-") if earlier else None,
                 resume="allow" if earlier else None,
                 name=folder.name,
-                dir=folder,
+                dir=folder.resolve(),  # its service may have begun in another folder
                 config=record.model_dump(),
                 reinit="create_new",
             )
