@@ -133,6 +133,7 @@ def mentions_in(text: bytes, package: str | None) -> tuple[set[str], list[str]]:
 
 def digest_of_modules(roots: Iterable[str], as_loaded: bool) -> str:
     """An installed package counts whole, and what it imports in turn is not followed."""
+    importlib.invalidate_caches()  # or a file that was only just written may be missed
     found: dict[str, str] = {}
     waiting, seen = set(roots), {"", "__main__"}
     while waiting := waiting - seen:
