@@ -23,6 +23,7 @@ from minimarl.training.loop import (
     SHORTEST_CAP,
     TRAINING,
     build_for,
+    check_device,
     episode_returns,
     is_stochastic,
     learn,
@@ -47,6 +48,14 @@ def report(learner: Any, make: Any, lineup: Lineup, seed: int, longest: int) -> 
         note = f" ({cut} stopped at {cap:,} steps)" * (cut > 0)
         ways.append(f"{', '.join(sums)} [{' '.join(map(figure, each))}]{note}")
     return "; sampled ".join(ways)
+
+
+def for_any_machine(state: dict[str, Any]) -> bytes:
+    """Weights saved from a GPU would open only where there is one."""
+    torch.save(state, on_device := io.BytesIO())
+    on_device.seek(0)
+    torch.save(torch.load(on_device, map_location="cpu"), on_cpu := io.BytesIO())
+    return on_cpu.getvalue()
 
 
 def train_bare(name: str, kind: Any, games: Any, find: Any, game_name: str, given: Any) -> None:
@@ -75,6 +84,7 @@ def train_bare(name: str, kind: Any, games: Any, find: Any, game_name: str, give
     config = replace(
         config, **shrunk(config, spec, of_bytes, vars(config) if on_purpose else given)
     )
+    check_device(config.device)
 
     rounds, seed = -(-config.steps // config.num_envs), seed_for(config.seed, TRAINING, 0)
     with seeded(seed), closing(make(config.num_envs, seed)) as game:
@@ -90,8 +100,7 @@ def train_bare(name: str, kind: Any, games: Any, find: Any, game_name: str, give
                 returns = report(learner, make, lineup, seed_for(config.seed, CURVE), longest)
                 print(f"step {done * game.copies}: return {returns}")
     if save:
-        torch.save(learner.state_dict(), weights := io.BytesIO())
-        write(save, weights.getvalue())
+        write(save, for_any_machine(learner.state_dict()))
 
 
 def main(name: str, kind: Any, games: dict[str, Any], find: Any = find_game) -> None:

@@ -35,10 +35,19 @@ def play(game: Game, act: Actor, cap: float = np.inf) -> Iterator[Transition]:
             memory = None if memory is None else memory * ~ended[:, None, None]
 
 
+def check_device(device: str) -> None:
+    """This also starts CUDA, whose generators `seeded` finds only from then on."""
+    try:
+        torch.zeros(1, device=device).cpu()
+    except (RuntimeError, AssertionError, ImportError) as error:
+        reason = str(error).splitlines()[0].split(". ")[0]
+        raise UsageError(f"device={device!r} is not available here ({reason}). Use cpu.") from None
+
+
 def build(kind: Callable[..., Any], game: GameSpec, config: Any) -> Learner:
     np.empty(30_000_000, np.uint8)  # once it has freed this, glibc reuses smaller blocks too
-    torch.cuda.manual_seed_all(torch.initial_seed())  # a GPU draws first weights from its own
-    torch.mps.manual_seed(torch.initial_seed())
+    if config.device.startswith("mps"):  # it draws the first weights from its own generator
+        torch.mps.manual_seed(torch.initial_seed())
     with torch.device(config.device):
         return kind(game, config)
 
@@ -87,12 +96,14 @@ def seed_for(seed: int, *purpose: int) -> int:
 @contextmanager
 def seeded(seed: int, threads: int = 1) -> Iterator[None]:
     """Seed the global generators, which users' games may draw on too; then put them back."""
-    with torch.random.fork_rng(devices=[]), ExitStack() as afterwards:
+    with ExitStack() as afterwards:
         afterwards.callback(random.setstate, random.getstate())
         afterwards.callback(np.random.set_state, np.random.get_state())
         afterwards.callback(torch.set_num_threads, torch.get_num_threads())
         random.seed(seed)
         np.random.seed(seed)
-        torch.default_generator.manual_seed(seed)
+        for generator in (torch.default_generator, *torch.cuda.default_generators):
+            afterwards.callback(generator.set_state, generator.get_state())
+            generator.manual_seed(seed)
         torch.set_num_threads(threads)  # small networks are fastest on one
         yield

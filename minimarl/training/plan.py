@@ -8,7 +8,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-import torch
 from pydantic import Field, PositiveInt
 
 from minimarl.envs.choice import GameChoice
@@ -19,7 +18,7 @@ from minimarl.interface import GameSpec
 from minimarl.settings import Size, checked, configure, literal, setting
 from minimarl.training.algorithm import AlgorithmChoice
 from minimarl.training.fingerprint import Origin, digest, library_origin, origin_of
-from minimarl.training.loop import seeded
+from minimarl.training.loop import check_device, seeded
 from minimarl.training.sizing import shrunk
 
 type Episodes = Annotated[int, Field(gt=0, le=1_000_000)]
@@ -50,14 +49,6 @@ class Tracking:
     def episodes(self, built_in: bool, final: bool) -> int:
         usual = 100 if built_in else 10
         return self.score_episodes or 10 * usual if final else self.eval_episodes or usual
-
-
-def check_device(device: str) -> None:
-    try:
-        torch.zeros(1, device=device).cpu()
-    except (RuntimeError, AssertionError, ImportError) as error:
-        reason = str(error).splitlines()[0].split(". ")[0]
-        raise UsageError(f"device={device!r} is not available here ({reason}). Use cpu.") from None
 
 
 def game_title(name: str, options: Mapping[str, Any]) -> str:

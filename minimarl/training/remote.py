@@ -20,7 +20,7 @@ import cloudpickle
 
 from minimarl.errors import UsageError
 from minimarl.training import folder
-from minimarl.training.plan import Plan, check_device
+from minimarl.training.plan import Plan
 from minimarl.training.run import Run
 from minimarl.training.sources import is_installed
 from minimarl.training.train import carry_out
@@ -88,7 +88,6 @@ def train_elsewhere(parcel: bytes, begun: bytes | None, init: bytes | None) -> b
     with ONE_AT_A_TIME, tempfile.TemporaryDirectory() as scratch:
         plan, prepare = pickle.loads(parcel)
         prepare()
-        check_device(plan.config.device)
         path = unzipped(begun, Path(scratch, "begun")) if begun else None
         source = next(unzipped(init, Path(scratch, "init")).iterdir()) if init else None
         return zipped(carry_out(plan, Path(scratch), path, source))

@@ -19,8 +19,8 @@ from minimarl.training import folder
 from minimarl.training.algorithm import AlgorithmChoice, AlgorithmName, choose
 from minimarl.training.evaluation import Evaluation, evaluate
 from minimarl.training.judge import scored_as
-from minimarl.training.loop import REPLAY, SCORE, build, seed_for, seeded
-from minimarl.training.plan import Episodes, Tracking, check_device, look_at
+from minimarl.training.loop import REPLAY, SCORE, build, check_device, seed_for, seeded
+from minimarl.training.plan import Episodes, Tracking, look_at
 from minimarl.training.replays import LONGEST, Animation, film
 from minimarl.training.statistics import figure
 

@@ -18,7 +18,15 @@ from minimarl.training.dashboards import Dashboards, import_wandb
 from minimarl.training.files import write_json
 from minimarl.training.interrupts import Interrupted, Interrupts, command_line, listening
 from minimarl.training.judge import Judge, Row, is_score, scored_as
-from minimarl.training.loop import REPLAY, TRAINING, build_for, learn, seed_for, seeded
+from minimarl.training.loop import (
+    REPLAY,
+    TRAINING,
+    build_for,
+    check_device,
+    learn,
+    seed_for,
+    seeded,
+)
 from minimarl.training.plan import Plan
 from minimarl.training.progress import Progress, in_notebook
 from minimarl.training.replays import Animation, film
@@ -41,6 +49,7 @@ class Trainer:
         self.plan, self.quiet, self.tracking = plan, quiet, plan.tracking
         self.history: list[Row] = []
         self.began = self.saved_at = time.perf_counter()
+        check_device(plan.config.device)  # in a worker, too
         if self.tracking.wandb:
             import_wandb()
         if plan.game.own:
