@@ -105,5 +105,8 @@ def seeded(seed: int, threads: int = 1) -> Iterator[None]:
         for generator in (torch.default_generator, *torch.cuda.default_generators):
             afterwards.callback(generator.set_state, generator.get_state())
             generator.manual_seed(seed)
+        if torch.cuda.is_initialized() and not torch.are_deterministic_algorithms_enabled():
+            afterwards.callback(torch.use_deterministic_algorithms, False)
+            torch.use_deterministic_algorithms(True, warn_only=True)  # or sums come in any order
         torch.set_num_threads(threads)  # small networks are fastest on one
         yield
